@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.22)
+project(IOLadder VERSION 0.1.0 LANGUAGES CXX)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(FATAL_ERROR "I/O Ladder is about Linux system calls: build it in a Linux VM or container.")
+endif()
+
+option(LADDER_TESTS "Build the tests and benchmark drivers" ON)
+option(LADDER_STRICT "Treat a warning or a missing library as an error, as CI does" OFF)
+set(LADDER_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(LADDER_STRICT)
+  add_compile_options(-Werror)
+endif()
+if(LADDER_SANITIZE)
+  add_compile_options(-fsanitize=${LADDER_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${LADDER_SANITIZE})
+endif()
+
+# Says that PART is not built, and keeps the reason in left-out/PART.txt for `./ladder doctor`.
+file(REMOVE_RECURSE "${PROJECT_BINARY_DIR}/left-out")
+function(ladder_leave_out part reason)
+  if(LADDER_STRICT)
+    message(FATAL_ERROR "${part} cannot be built: ${reason}")
+  endif()
+  message(STATUS "Leaving out ${part}: ${reason}")
+  file(WRITE "${PROJECT_BINARY_DIR}/left-out/${part}.txt" "${reason}\n")
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
+pkg_check_modules(liburing QUIET IMPORTED_TARGET liburing>=2.1)
+
+add_subdirectory(common)
+add_subdirectory(stages)
+if(LADDER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <functional>
+
+namespace ladder {
+
+/// Runs `body` and returns the program's exit status: 0, or, if it throws, 2 for a UsageError, 69
+/// for Unavailable and 1 for anything else, after one line on standard error.
+int exit_status_of(const std::function<void()>& body);
+
+}  // namespace ladder

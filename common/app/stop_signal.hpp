@@ -1,0 +1,14 @@
+#pragma once
+
+namespace ladder {
+
+/// Turns SIGINT and SIGTERM into a descriptor that every I/O model can wait on: an eventfd that
+/// becomes readable and, since nobody reads it, stays so for every thread.
+///
+/// The first call installs the handlers and ignores SIGPIPE. The descriptor is never closed.
+int stop_signal_fd();
+
+/// Blocks until SIGINT or SIGTERM has arrived.
+void wait_for_stop_signal();
+
+}  // namespace ladder

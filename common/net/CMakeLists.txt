@@ -1,0 +1,5 @@
+add_library(ladder_net STATIC
+  address.cpp clock.cpp deadlines.cpp error.cpp listener.cpp mailbox.cpp output.cpp session.cpp
+  socket.cpp)
+target_include_directories(ladder_net PUBLIC "${PROJECT_SOURCE_DIR}/common")
+target_link_libraries(ladder_net PUBLIC fmt::fmt Threads::Threads)

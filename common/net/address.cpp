@@ -1,0 +1,60 @@
+#include "net/address.hpp"
+
+#include <fmt/core.h>
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "net/error.hpp"
+
+namespace ladder {
+
+std::uint16_t Address::port() const {
+  if (family() == AF_INET6) return ntohs(reinterpret_cast<const sockaddr_in6*>(get())->sin6_port);
+  return ntohs(reinterpret_cast<const sockaddr_in*>(get())->sin_port);
+}
+
+std::string Address::to_string() const {
+  std::array<char, NI_MAXHOST> host{};
+  ::getnameinfo(get(), size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  if (family() == AF_INET6) return fmt::format("[{}]:{}", host.data(), port());
+  return fmt::format("{}:{}", host.data(), port());
+}
+
+std::vector<Address> resolve(std::string host, std::uint16_t port) {
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int error = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
+  if (error != 0) {
+    throw std::runtime_error(
+        fmt::format("cannot find the host '{}' ({}); give a name or an address such as 127.0.0.1",
+                    host, ::gai_strerror(error)));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
+
+  std::vector<Address> addresses;
+  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+    Address& address = addresses.emplace_back();
+    std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
+    address.size = entry->ai_addrlen;
+  }
+  // So that a server on "localhost" is found by a client of 127.0.0.1.
+  std::stable_partition(addresses.begin(), addresses.end(),
+                        [](const Address& address) { return address.family() == AF_INET; });
+  return addresses;
+}
+
+Address local_address(int socket) {
+  Address address;
+  check(::getsockname(socket, reinterpret_cast<sockaddr*>(&address.storage), &address.size),
+        "getsockname");
+  return address;
+}
+
+}  // namespace ladder

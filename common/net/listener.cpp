@@ -1,0 +1,72 @@
+#include "net/listener.hpp"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <cerrno>
+
+#include "net/error.hpp"
+#include "net/socket.hpp"
+
+namespace ladder {
+namespace {
+
+[[noreturn]] void cannot_listen(const Address& address, int error) {
+  const char* remedy = "choose another --host";
+  if (error == EADDRINUSE) remedy = "stop the program that has the port, or choose another --port";
+  if (error == EACCES) remedy = "choose a --port of 1024 or more";
+  if (error == EADDRNOTAVAIL) remedy = "give --host an address of this machine";
+  if (error == EMFILE) remedy = "raise `ulimit -n`";
+  throw std::runtime_error(
+      fmt::format("cannot listen on {}: {}; {}", address.to_string(), error_text(error), remedy));
+}
+
+// Accepted sockets inherit these, which saves a call for each option on every connection.
+void set_connection_options(int listener) {
+  // Sessions gather their own output, so Nagle's algorithm could only delay it.
+  set_option(listener, IPPROTO_TCP, TCP_NODELAY, 1);
+  // Without this a socket takes megabytes and is not writable again until a third has left, so a
+  // slow reader would look like one that makes no progress.
+  set_option(listener, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 256 * 1024);
+  // Finds a quiet peer whose host has died, after about two minutes.
+  set_option(listener, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(listener, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set_option(listener, IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set_option(listener, IPPROTO_TCP, TCP_KEEPCNT, 6);
+}
+
+}  // namespace
+
+bool out_of_resources(int error) {
+  return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
+}
+
+Listener::Listener(const Address& address, Options options)
+    : socket_flags_(SOCK_CLOEXEC | (options.blocking ? 0 : SOCK_NONBLOCK)) {
+  socket_.reset(::socket(address.family(), SOCK_STREAM | socket_flags_, 0));
+  if (!socket_) cannot_listen(address, errno);
+
+  // Lets a restarted server have the port while its old connections are in TIME_WAIT.
+  set_option(fd(), SOL_SOCKET, SO_REUSEADDR, 1);
+  set_connection_options(fd());
+
+  if (options.port == Port::join) set_option(fd(), SOL_SOCKET, SO_REUSEPORT, 1);
+  if (::bind(fd(), address.get(), address.size) < 0) cannot_listen(address, errno);
+  // Set after bind(), so that bind() fails if another server has the port. Set before, it would
+  // join that server's group and silently take half of its clients.
+  if (options.port == Port::share) set_option(fd(), SOL_SOCKET, SO_REUSEPORT, 1);
+  // The kernel lowers the backlog to net.core.somaxconn.
+  if (::listen(fd(), 65535) < 0) cannot_listen(address, errno);
+  address_ = local_address(fd());
+}
+
+Fd Listener::accept() const {
+  return Fd(::accept4(fd(), nullptr, nullptr, socket_flags_));
+}
+
+void Listener::shut_down() const {
+  ::shutdown(fd(), SHUT_RDWR);
+}
+
+}  // namespace ladder

@@ -1,0 +1,18 @@
+#include "net/output.hpp"
+
+namespace ladder {
+
+void Output::add(std::string_view bytes) {
+  if (bytes.empty()) return;
+  // iovec also serves reads, so its pointer is not const. Nothing writes through this one.
+  pieces_.at(end_++) = {const_cast<char*>(bytes.data()), bytes.size()};
+}
+
+void Output::advance(std::size_t bytes) {
+  while (first_ < end_ && bytes >= pieces_[first_].iov_len) bytes -= pieces_[first_++].iov_len;
+  if (first_ == end_) return;
+  iovec& piece = pieces_[first_];
+  piece = {static_cast<char*>(piece.iov_base) + bytes, piece.iov_len - bytes};
+}
+
+}  // namespace ladder

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "net/clock.hpp"
+#include "net/output.hpp"
+
+namespace ladder {
+
+/// The size of the buffer that a stage lends for input.
+inline constexpr std::size_t receive_buffer_bytes = 16 * 1024;
+/// How long a Session that has said its last word waits for the peer to close.
+inline constexpr Duration linger_time = std::chrono::seconds(2);
+/// How long a Session may take to finish once it is told to stop.
+inline constexpr Duration stop_time = std::chrono::milliseconds(4500);
+
+/// What a Session asks of its stage now.
+struct Step {
+  bool receive = false;        ///< It has room for input. False is back-pressure.
+  bool send = false;           ///< Session::output() has something to send.
+  bool end_output = false;     ///< Call shutdown(SHUT_WR). True in one Step only.
+  bool close = false;          ///< It is over: close the socket and destroy the Session.
+  TimePoint deadline = never;  ///< Ask again at this time, even if nothing has happened.
+};
+
+/// Asks the stage to call Session::next() soon. Any thread may call it until the Session is
+/// destroyed, perhaps while it holds a lock of the protocol's. So a Waker must not call a Session,
+/// nor wait for a thread that may be inside one. A wake-up too many does no harm.
+using Waker = std::function<void()>;
+
+/// One connection's protocol, as a state machine that makes no socket call.
+///
+/// A stage asks next() what to do, does it in its own way, and reports the result. It may have one
+/// receive and one send under way together, and may move between threads, but it makes one call on
+/// a Session at a time. Memory and files that a Session hands out stay valid and unmoved until
+/// the stage reports on them or destroys the Session, whatever else happens in between.
+class Session {
+ public:
+  Session() = default;
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  virtual ~Session() = default;
+
+  /// Acts on any deadline that has passed, and says what to do now. Call it after each report,
+  /// after a wake-up, and at the last Step's deadline.
+  Step next(TimePoint now = Clock::now());
+
+  /// Where to receive into: `lent`, unless the Session has a large message's final place ready.
+  virtual std::span<char> input_buffer(std::span<char> lent) { return lent; }
+  /// Reports input; no bytes means that the peer has ended its half of the connection. The Session
+  /// takes all of it, even if it has stopped asking, and keeps no pointer into a lent buffer.
+  void received(std::string_view bytes);
+
+  /// The bytes that are due, from the first one not yet reported as sent.
+  virtual Output output() = 0;
+  /// Reports that the first `bytes` of output() have left, counting on into its file range.
+  virtual void sent(std::size_t bytes) = 0;
+
+  /// Ends the connection with nothing more said: after a reset, say, or a failed read of a file.
+  void close() { phase_ = Phase::closed; }
+  /// The server is shutting down: finish within `stop_time`. Later calls do nothing.
+  void stop(TimePoint now = Clock::now());
+
+  /// Whether this Session ever uses its Waker.
+  virtual bool can_be_woken() const { return false; }
+
+ protected:
+  /// The protocol's part of next(): fills in `receive`, `send` and `deadline`, or ends the
+  /// connection by calling close() or linger().
+  virtual Step plan(TimePoint now) = 0;
+  /// Takes one or more bytes. They may lie in the buffer from input_buffer(), or anywhere else.
+  virtual void on_input(std::string_view bytes) = 0;
+  virtual void on_end_of_input() = 0;
+  virtual void on_stop() = 0;
+
+  /// Ends the connection after all output is sent, when the peer may still be sending. To close a
+  /// socket with unread input sends a reset, which can destroy the last reply before the peer has
+  /// read it. So the Session ends its half, and discards input until the peer ends the other.
+  void linger();
+
+ private:
+  enum class Phase { open, ending_output, lingering, closed };
+
+  Phase phase_ = Phase::open;
+  bool input_ended_ = false;
+  bool stopping_ = false;
+  TimePoint close_by_ = never;
+};
+
+/// A protocol: makes a Session for each connection, and outlives them all.
+class Service {
+ public:
+  virtual ~Service() = default;
+  /// Any thread may call it.
+  virtual std::unique_ptr<Session> open_session(Waker waker) = 0;
+};
+
+}  // namespace ladder

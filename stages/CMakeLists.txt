@@ -1,0 +1,1 @@
+# Each stage is a folder, and builds the program ladder-<folder>.

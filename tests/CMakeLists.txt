@@ -1,0 +1,7 @@
+find_package(GTest)
+if(NOT GTest_FOUND)
+  ladder_leave_out(tests "GoogleTest is missing; install libgtest-dev")
+  return()
+endif()
+
+add_subdirectory(unit)

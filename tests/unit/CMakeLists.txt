@@ -1,0 +1,13 @@
+# Builds the folder's sources into one test program, unit-NAME, linked with the given libraries.
+function(ladder_unit_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS "${name}/*.cpp")
+  add_executable(unit-${name} ${sources})
+  target_link_libraries(unit-${name} PRIVATE GTest::gtest_main ${ARGN})
+  set_target_properties(unit-${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  # Optimising test code doubles its build time and gains nothing.
+  target_compile_options(unit-${name} PRIVATE -O0)
+  add_test(NAME unit/${name} COMMAND unit-${name} --gtest_brief=1)
+  set_tests_properties(unit/${name} PROPERTIES LABELS unit TIMEOUT 300)
+endfunction()
+
