@@ -1,0 +1,26 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "net/clock.hpp"
+#include "net/session.hpp"
+
+namespace ladder::http {
+
+struct Settings {
+  /// The folder to serve. Without one, the server has only its compiled-in page.
+  std::optional<std::string> root;
+  /// The limit for a whole request head, an idle connection, and a transfer making no progress.
+  Duration timeout = std::chrono::seconds(30);
+  /// Whether to write a line to standard error for each request.
+  bool log = false;
+};
+
+/// Makes the static file server. Throws UsageError if the root is missing, not a folder or
+/// unreadable, and Unavailable if the system lacks or blocks openat2().
+std::unique_ptr<Service> make_service(const Settings& settings);
+
+}  // namespace ladder::http
