@@ -1,0 +1,84 @@
+"""Finds the command that the user typed, gives it what it needs, and runs it.
+
+A command is a module with `add_arguments(parser)` and `run(args) -> int`. It is imported only when
+chosen, so it may import the Python packages that its row below asks for.
+"""
+
+import argparse
+import difflib
+import importlib
+import os
+import signal
+import sys
+from dataclasses import dataclass
+from typing import NoReturn
+
+from tools import environment
+from tools.errors import LadderError, UsageError, say
+from tools.paths import ROOT
+
+
+@dataclass(frozen=True)
+class Command:
+    module: str
+    summary: str
+    requirements: tuple[str, ...] = ()  # Files in tools/requirements/.
+
+
+COMMANDS = {
+    "bench": Command("tools.bench.command", "measure the stages and their peers", ("bench",)),
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def overview() -> str:
+    rows = "".join(f"  {name:8}{command.summary}\n" for name, command in COMMANDS.items())
+    return (
+        f"usage: ./ladder COMMAND ...\n\n{rows}\n"
+        "Each command installs and builds what it needs. See ./ladder COMMAND --help.\n"
+        "A stage may be typed as 3, 03, epoll or 03-epoll."
+    )
+
+
+def dispatch(argv: list[str]) -> int:
+    if argv[:1] == ["help"] and len(argv) > 1:
+        argv = [argv[1], "--help"]
+    name = argv[0].lower() if argv else "help"
+    if name in ("help", "-h", "--help"):
+        print(overview())
+        return 0
+    if name not in COMMANDS:
+        choices = difflib.get_close_matches(name, COMMANDS, n=1) or COMMANDS
+        raise UsageError(f"there is no command {argv[0]!r}; try {', '.join(choices)}")
+
+    command = COMMANDS[name]
+    if command.requirements:
+        environment.enter(command.requirements, [str(ROOT / "tools" / "__main__.py"), *argv])
+    module = importlib.import_module(command.module)
+    parser = Parser(prog=f"./ladder {name}", description=f"{command.summary.capitalize()}.")
+    module.add_arguments(parser)
+    return int(module.run(parser.parse_args(argv[1:])))
+
+
+def main(argv: list[str]) -> int:
+    try:
+        status = dispatch(argv)
+        sys.stdout.flush()
+        return status
+    except LadderError as error:
+        say(str(error))
+        return error.status
+    except KeyboardInterrupt:
+        say("interrupted")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 1

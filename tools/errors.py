@@ -1,0 +1,26 @@
+"""Failures that reach the user as one line, with the exit statuses that the servers also use."""
+
+import sys
+
+
+class LadderError(Exception):
+    """Ends the command. The message is one line: the cause, then the remedy."""
+
+    status = 1
+
+
+class UsageError(LadderError):
+    """The command line is wrong."""
+
+    status = 2
+
+
+class UnavailableError(LadderError):
+    """This system lacks or blocks something that the command needs."""
+
+    status = 69
+
+
+def say(message: str) -> None:
+    """Tells the user what is going on. Standard output is kept for a command's result."""
+    print(f"ladder: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,128 @@
+"""Makes sure of the distribution's packages. Names are Debian's."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from tools.errors import LadderError, say
+from tools.paths import BUILD, ROOT
+
+# What shows that a package's contents are here, however they were installed. For other packages
+# dpkg is asked, or, without dpkg, a program of the package's name is looked for.
+PROGRAMS = {
+    "apache2-utils": "ab",
+    "clang": "clang++",
+    "clang-format": "clang-format",
+    "clang-tidy": "clang-tidy",
+    "cmake": "cmake",
+    "doxygen": "doxygen",
+    "g++": "c++",
+    "graphviz": "dot",
+    "linux-perf": "perf",
+    "nginx": "nginx",
+    "nginx-light": "nginx",
+    "ninja-build": "ninja",
+    "pkg-config": "pkg-config",
+    "strace": "strace",
+}
+HEADERS = {
+    "libaio-dev": "libaio.h",
+    "libbenchmark-dev": "benchmark/benchmark.h",
+    "libcli11-dev": "CLI/CLI.hpp",
+    "libfmt-dev": "fmt/format.h",
+    "libgtest-dev": "gtest/gtest.h",
+    "libnats-dev": "nats/nats.h",
+    "librabbitmq-dev": "amqp.h",
+    "liburing-dev": "liburing.h",
+    "libzmq3-dev": "zmq.h",
+    "qt6-base-dev": "qt6/QtNetwork/QTcpServer",
+}
+
+INSTALLER = ROOT / "tools" / "apt-install.sh"
+INTERRUPTED = Path("/var/lib/io-ladder-installing")
+NOT_ROOT = 77
+RETRY_SECONDS = 3600
+
+
+def find_program(name: str) -> str | None:
+    """Looks on PATH, and in the sbin folders, which an ordinary user's PATH leaves out."""
+    return shutil.which(name) or shutil.which(name, path="/usr/local/sbin:/usr/sbin:/sbin")
+
+
+def is_installed(name: str) -> bool:
+    if name in PROGRAMS:
+        return find_program(PROGRAMS[name]) is not None
+    if name in HEADERS:
+        folders = [Path("/usr/include"), Path("/usr/local/include")]
+        folders += Path("/usr/include").glob("*-linux-*")
+        if any((folder / HEADERS[name]).exists() for folder in folders):
+            return True
+    if not shutil.which("dpkg-query"):
+        return find_program(name) is not None
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}\n", name]
+    return "installed" in subprocess.run(query, capture_output=True, text=True).stdout.split()
+
+
+def missing(names: Iterable[str]) -> list[str]:
+    return [name for name in dict.fromkeys(names) if not is_installed(name)]
+
+
+def ensure(required: Iterable[str] = (), optional: Iterable[str] = ()) -> list[str]:
+    """Installs what is missing, and returns the optional packages that are still missing.
+
+    Raises LadderError if a required one is. No service is started or left enabled.
+    """
+    needed, wanted = missing(required), missing(optional)
+    untried = [name for name in wanted if name not in needed and not _failed_lately(name)]
+    if needed or untried or INTERRUPTED.exists():
+        _install(needed, untried)
+        needed, wanted = missing(needed), missing(wanted)
+    if needed:
+        raise LadderError(f"packages are missing; {remedy(needed + wanted)}")
+    for name in set(wanted) & set(untried):
+        _failure_note(name).parent.mkdir(parents=True, exist_ok=True)
+        _failure_note(name).touch()
+    if wanted:
+        say(f"going on without optional packages; to have them, {remedy(wanted)}")
+    return wanted
+
+
+def remedy(names: list[str]) -> str:
+    listed = " ".join(dict.fromkeys(names))
+    if not shutil.which("apt-get"):
+        return f"install your distribution's equivalents of Debian's {listed}"
+    return f"run{'' if os.geteuid() == 0 else ' as root'}: apt-get install {listed}"
+
+
+def _install(needed: list[str], wanted: list[str]) -> None:
+    if not shutil.which("apt-get"):
+        return
+    status = _run_installer(needed + wanted)
+    if status in (0, NOT_ROOT) or len(needed + wanted) == 1:
+        return
+    # apt installs all or nothing, and one optional package must not hold up the rest.
+    if needed and (not wanted or _run_installer(needed) != 0):
+        return
+    for name in wanted:
+        _run_installer([name])
+
+
+def _run_installer(names: list[str]) -> int:
+    with subprocess.Popen(["sh", str(INSTALLER), *names]) as installer:
+        try:
+            return installer.wait()
+        finally:
+            installer.wait()  # After Ctrl-C it still has services to disable.
+
+
+def _failure_note(name: str) -> Path:
+    return BUILD / "not-installed" / name
+
+
+def _failed_lately(name: str) -> bool:
+    """Spares the user a slow failure, or a password prompt, on every command."""
+    note = _failure_note(name)
+    return note.exists() and time.time() - note.stat().st_mtime < RETRY_SECONDS

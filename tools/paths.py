@@ -1,0 +1,8 @@
+"""Where things are."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("LADDER_BUILD") or ROOT / "build").resolve()
+DOCS = ROOT / "docs"
