@@ -23,11 +23,17 @@ class Command:
     module: str
     summary: str
     requirements: tuple[str, ...] = ()  # Files in tools/requirements/.
+    listed: bool = True
 
 
 COMMANDS = {
     "bench": Command("tools.bench.command", "measure the stages and their peers", ("bench",)),
+    "serve": Command("tools.serve", "run one stage as a web server or a broker"),
+    "test": Command("tools.testing", "build and run the tests"),
+    "doctor": Command("tools.doctor", "say which stages can run here, and why not"),
+    "provide": Command("tools.provide", "install packages for a script", listed=False),
 }
+LISTED = [name for name, command in COMMANDS.items() if command.listed]
 
 
 class Parser(argparse.ArgumentParser):
@@ -36,7 +42,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def overview() -> str:
-    rows = "".join(f"  {name:8}{command.summary}\n" for name, command in COMMANDS.items())
+    rows = "".join(f"  {name:8}{COMMANDS[name].summary}\n" for name in LISTED)
     return (
         f"usage: ./ladder COMMAND ...\n\n{rows}\n"
         "Each command installs and builds what it needs. See ./ladder COMMAND --help.\n"
@@ -52,7 +58,7 @@ def dispatch(argv: list[str]) -> int:
         print(overview())
         return 0
     if name not in COMMANDS:
-        choices = difflib.get_close_matches(name, COMMANDS, n=1) or COMMANDS
+        choices = difflib.get_close_matches(name, LISTED, n=1) or LISTED
         raise UsageError(f"there is no command {argv[0]!r}; try {', '.join(choices)}")
 
     command = COMMANDS[name]

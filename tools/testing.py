@@ -1,0 +1,120 @@
+"""./ladder test: builds everything, runs ctest and pytest, and adds up the results."""
+
+import argparse
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tools import build, environment, packages, probe, stages
+from tools.errors import UnavailableError, UsageError
+from tools.paths import BUILD, ROOT
+
+# Conformance tests spend most of their time waiting, so more of them run than there are cores.
+PARALLEL_TESTS = 8
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    failed: list[str] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # Name and reason.
+
+    def add_report(self, report: Path) -> None:
+        """Counts a JUnit file from ctest or pytest."""
+        for case in ElementTree.parse(report).iter("testcase"):
+            name, skip = case.get("name", ""), case.find("skipped")
+            if case.find("failure") is not None or case.find("error") is not None:
+                self.failed.append(name)
+            elif skip is None and case.get("status") != "disabled":
+                self.passed += 1
+            elif case.get("status") is None and skip is not None:
+                self.skipped.append((name, skip.get("message", "")))
+            elif skip is None or skip.get("message", "").startswith("SKIP_"):
+                self.skipped.append((name, "the test does not apply"))
+            else:
+                self.failed.append(name)  # ctest calls a test that it could not start skipped.
+
+    def __str__(self) -> str:
+        return f"{self.passed} passed, {len(self.failed)} failed, {len(self.skipped)} skipped"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("stages", metavar="STAGE", nargs="*", help="only these stages' tests")
+    parser.add_argument("--only", type=str.lower, choices=["cpp", "python"], help="one language")
+    parser.add_argument(
+        "-D", dest="options", metavar="NAME=VALUE", action="append", default=[], help="for CMake"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    named = sorted({stages.resolve(typed) for typed in args.stages})
+    if named and args.only == "python":
+        raise UsageError("a stage's tests are in C++; leave out the stage or --only python")
+    chosen = named or stages.all_stages()
+    with_python = args.only != "cpp" and not named
+
+    build.configure(
+        chosen,
+        required=["libgtest-dev"],
+        optional=[] if named else ["libbenchmark-dev"],
+        options=[f"-D{option}" for option in args.options],
+    )
+    if build.cached("LADDER_TESTS") not in ("ON", "on", "1", "TRUE", "true"):
+        raise UsageError(f"{BUILD} was configured without tests; add -DLADDER_TESTS=ON")
+    if with_python:
+        packages.ensure(optional=["strace", "apache2-utils"])
+        environment.ensure(["test", "bench"])
+    build.build()
+    unavailable = {stage.name: reason for stage in chosen if (reason := probe.why_not(stage))}
+    if named and len(unavailable) == len(named):
+        raise UnavailableError(f"{named[0]} cannot run: {unavailable[named[0].name]}")
+
+    tally = Tally()
+    if args.only != "python":
+        run_ctest(tally, named)
+    if with_python:
+        run_pytest(tally)
+    return summarise(tally, unavailable)
+
+
+def run_ctest(tally: Tally, only: list[stages.Stage]) -> None:
+    command = ["ctest", "--test-dir", str(BUILD), f"-j{PARALLEL_TESTS}", "--no-tests=error"]
+    command += ["--progress", "--output-on-failure"]
+    if only:
+        command += ["-R", f"^({'|'.join(stage.name for stage in only)})/"]
+    run_and_count(tally, "ctest", [*command, "--output-junit"])
+
+
+def run_pytest(tally: Tally) -> None:
+    run_and_count(tally, "pytest", [str(environment.PYTHON), "-m", "pytest", "-q", "--junitxml"])
+
+
+def run_and_count(tally: Tally, runner: str, command: list[str]) -> None:
+    """Runs a command whose last flag takes the path of a JUnit report."""
+    failed_before = len(tally.failed)
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch) / "report.xml"
+        status = subprocess.run([*command, report], cwd=ROOT).returncode
+        if report.exists():
+            tally.add_report(report)
+    if status != 0 and len(tally.failed) == failed_before:
+        tally.failed.append(f"{runner} itself, which exited with {status}")
+
+
+def summarise(tally: Tally, unavailable: dict[str, str]) -> int:
+    print()
+    for stage, reason in unavailable.items():
+        print(f"Skipped stage {stage}: {reason}")
+        if os.environ.get("CI") == "true":
+            tally.failed.append(f"{stage}, because CI may skip no stage")
+    others = Counter(why for name, why in tally.skipped if name.split("/")[0] not in unavailable)
+    for reason, count in others.items():
+        print(f"Skipped {count}: {reason}")
+    for name in tally.failed:
+        print(f"Failed: {name}")
+    print(tally)
+    return 1 if tally.failed else 0
