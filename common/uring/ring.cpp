@@ -1,0 +1,147 @@
+#include "uring/ring.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+#include "net/error.hpp"
+#include "uring/handler.hpp"
+
+namespace ladder::uring {
+namespace {
+
+[[noreturn]] void explain_setup_failure(int error) {
+  if (error == EPERM || error == EACCES) {
+    throw Unavailable(
+        "io_uring is blocked here (" + error_text(error) +
+        "); in Docker, run with `--security-opt seccomp=unconfined`, and on the host check that "
+        "`sysctl kernel.io_uring_disabled` is 0");
+  }
+  if (error == ENOSYS) {
+    throw Unavailable(
+        "io_uring is missing from this kernel, or hidden by a container; use Linux 5.15 or later, "
+        "and in Docker or Podman run with `--security-opt seccomp=unconfined`");
+  }
+  if (error == ENOMEM) {
+    throw Unavailable(
+        "io_uring cannot lock the memory for a ring; raise `ulimit -l`, or use fewer threads");
+  }
+  throw std::system_error(error, std::generic_category(), "io_uring_setup");
+}
+
+void check_enter(int result) {
+  // EBUSY and EAGAIN ask us to take completions first. The entries stay queued for the next call.
+  if (result >= 0 || result == -EINTR || result == -EBUSY || result == -EAGAIN) return;
+  throw std::system_error(-result, std::generic_category(), "io_uring_enter");
+}
+
+}  // namespace
+
+Ring::Ring(unsigned entries) {
+  io_uring_params parameters{};
+  const int result = io_uring_queue_init_params(entries, &ring_, &parameters);
+  if (result < 0) explain_setup_failure(-result);
+
+  // No completion is dropped when the queue is full; a waiting socket needs no kernel thread; and
+  // the kernel threads that are needed belong to this process.
+  constexpr unsigned needed =
+      IORING_FEAT_NODROP | IORING_FEAT_FAST_POLL | IORING_FEAT_NATIVE_WORKERS;
+  if ((parameters.features & needed) != needed) {
+    io_uring_queue_exit(&ring_);
+    throw Unavailable("this kernel's io_uring is too old; use Linux 5.15 or later");
+  }
+}
+
+Ring::~Ring() {
+  // Closing the ring would cancel too, but in the background, after we had freed the buffers.
+  for (Request& request : in_flight_) {
+    if (request.handler != nullptr) abandon(request);
+  }
+  run();
+  io_uring_queue_exit(&ring_);
+}
+
+void Ring::run_once() {
+  if (in_flight_.empty()) return;
+  check_enter(io_uring_submit_and_wait(&ring_, completed_.empty() ? 1 : 0));
+  collect();
+  while (!completed_.empty()) {
+    Request& request = *completed_.front();
+    completed_.pop_front();
+    dispatch(request);
+  }
+}
+
+void Ring::run() {
+  while (!in_flight_.empty()) run_once();
+}
+
+Ring::Request& Ring::begin(Operation operation) {
+  if (spare_.empty()) spare_.emplace_back();
+  io_uring_sqe* entry = free_entry();
+  const auto place = spare_.begin();
+  in_flight_.splice(in_flight_.end(), spare_, place);
+  *place = {.operation = operation, .place = place, .entry = entry};
+  return *place;
+}
+
+void Ring::seal(Request& request) {
+  // After the io_uring_prep call, which in older liburing clears user_data.
+  io_uring_sqe_set_data(request.entry, &request);
+}
+
+Ring::Request& Ring::cancel(const Request* target) {
+  // The target's record may soon serve a new request. That one's entry would come after this one,
+  // and the kernel takes entries in order, so it cannot be cancelled by mistake.
+  Request& request = begin(Operation::cancel);
+  io_uring_prep_cancel(request.entry, const_cast<Request*>(target), 0);
+  seal(request);
+  return request;
+}
+
+void Ring::abandon(Request& request) {
+  request.handler->disown(request);
+  if (request.operation == Operation::close || request.operation == Operation::cancel) return;
+
+  // An entry that the kernel has not yet seen names its file by number, and the Handler may have
+  // closed that number, for someone else to get. An entry that it has seen it never reads again.
+  if (request.entry->user_data == reinterpret_cast<std::uintptr_t>(&request)) {
+    // This fails with EBADF. A NOP's result, 0, would look like an accepted socket.
+    io_uring_prep_poll_add(request.entry, -1, 0);
+    seal(request);
+  }
+  cancel(&request);
+}
+
+io_uring_sqe* Ring::free_entry() {
+  while (true) {
+    if (io_uring_sqe* entry = io_uring_get_sqe(&ring_)) return entry;
+    // The submission queue is full. Completions are only collected here: to dispatch them would
+    // call a Handler from inside another's request.
+    check_enter(io_uring_submit(&ring_));
+    collect();
+  }
+}
+
+void Ring::collect() {
+  io_uring_cqe* entry = nullptr;
+  while (io_uring_peek_cqe(&ring_, &entry) == 0) {
+    auto* request = static_cast<Request*>(io_uring_cqe_get_data(entry));
+    request->result = entry->res;
+    completed_.push_back(request);
+    io_uring_cqe_seen(&ring_, entry);
+  }
+}
+
+void Ring::dispatch(Request& request) {
+  Completion completion{request.operation, request.tag, request.result};
+  if (request.operation == Operation::accept) completion.socket.reset(request.result);
+
+  // The buffer lasts until the Handler has looked at it.
+  const std::shared_ptr<const void> owner = std::move(request.owner);
+  Handler* handler = request.handler;
+  if (handler != nullptr) handler->disown(request);
+  spare_.splice(spare_.begin(), in_flight_, request.place);
+  if (handler != nullptr) handler->on_completion(completion);
+}
+
+}  // namespace ladder::uring
