@@ -1,2 +1,6 @@
 add_subdirectory(net)
 add_subdirectory(broker)
+add_subdirectory(app)
+if(liburing_FOUND)
+  add_subdirectory(uring)
+endif()

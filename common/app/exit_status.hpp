@@ -1,8 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <string_view>
 
 namespace ladder {
+
+/// Prints the program's name and `message` on standard error, as one line whatever it holds.
+void say(std::string_view message);
 
 /// Runs `body` and returns the program's exit status: 0, or, if it throws, 2 for a UsageError, 69
 /// for Unavailable and 1 for anything else, after one line on standard error.

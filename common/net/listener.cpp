@@ -61,8 +61,12 @@ Listener::Listener(const Address& address, Options options)
   address_ = local_address(fd());
 }
 
-Fd Listener::accept() const {
-  return Fd(::accept4(fd(), nullptr, nullptr, socket_flags_));
+Accepted Listener::accept(ConnectionLimit& limit) const {
+  ConnectionLimit::Slot slot = limit.take();
+  if (!slot) return {.no_room = true};
+  Fd socket(::accept4(fd(), nullptr, nullptr, socket_flags_));
+  if (!socket) return {.no_room = out_of_resources(errno)};
+  return {std::move(slot), std::move(socket)};
 }
 
 void Listener::shut_down() const {

@@ -2,6 +2,7 @@
 
 #include "net/address.hpp"
 #include "net/clock.hpp"
+#include "net/connection_limit.hpp"
 #include "net/fd.hpp"
 
 namespace ladder {
@@ -13,6 +14,13 @@ inline constexpr Duration accept_pause = std::chrono::milliseconds(100);
 /// and the listener still readable, so to try again at once would spin. Any other error concerns
 /// one connection, or means that another thread took it.
 bool out_of_resources(int error);
+
+/// A new connection.
+struct Accepted {
+  ConnectionLimit::Slot slot;
+  Fd socket;             ///< Empty if there was none to be had.
+  bool no_room = false;  ///< The server is full, or out of resources: pause accepting.
+};
 
 /// Owns a listening TCP socket. Any thread may use it.
 class Listener {
@@ -35,8 +43,8 @@ class Listener {
   /// Where it listens, with the port that the kernel chose for port 0.
   const Address& address() const { return address_; }
 
-  /// One accept4(). The socket blocks if the listener does. On failure it is empty; see errno.
-  Fd accept() const;
+  /// One accept4(), if `limit` has room. The socket blocks if the listener does.
+  Accepted accept(ConnectionLimit& limit) const;
 
   /// Refuses connections from now on and frees the port. Unlike close(), this ends every wait on
   /// the listener, and is safe while other threads use the descriptor.

@@ -25,13 +25,23 @@ void Mailbox::silence() {
   ::eventfd_read(bell_.get(), &rings);
 }
 
-const std::vector<int>& Mailbox::take() {
+void Mailbox::deliver(const std::function<void(int)>& serve) {
+  constexpr int max_rounds = 8;
+  for (int round = 0; round < max_rounds; ++round) {
+    if (!take()) return;
+    for (const int fd : taken_) serve(fd);
+  }
+  // Endless mail must not keep the loop from its sockets. Let it look at them and come back.
+  ::eventfd_write(bell_.get(), 1);
+}
+
+bool Mailbox::take() {
   taken_.clear();
   const std::lock_guard lock(mutex_);
   loop_thread_ = std::this_thread::get_id();
   rung_ = false;
   taken_.swap(posted_);
-  return taken_;
+  return !taken_.empty();
 }
 
 }  // namespace ladder

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -11,8 +12,8 @@ namespace ladder {
 /// Lets any thread tell an event loop to look at a connection: a list of descriptors, and an
 /// eventfd that the loop waits on beside its sockets.
 ///
-/// A descriptor may be closed, or even reused, between post() and take(). So a loop treats it as a
-/// hint, and asks the connection that has the number now what it wants.
+/// A descriptor may be closed, or even reused, between post() and deliver(). So a loop treats it as
+/// a hint, and asks the connection that has the number now what it wants.
 class Mailbox {
  public:
   Mailbox();
@@ -22,13 +23,15 @@ class Mailbox {
 
   /// Readable when another thread has posted.
   int fd() const { return bell_.get(); }
-  /// Makes fd() unreadable. The loop calls it on finding fd() readable, before take().
+  /// Makes fd() unreadable. The loop calls it on finding fd() readable, before deliver().
   void silence();
-  /// Removes the mail; the result lasts until the next take(). Only the loop's thread calls it,
-  /// and before each wait it goes on until there is none.
-  const std::vector<int>& take();
+  /// Calls `serve` for each descriptor posted, also for those that `serve` itself posts. The
+  /// loop's thread calls it before every wait.
+  void deliver(const std::function<void(int)>& serve);
 
  private:
+  bool take();
+
   Fd bell_;
   std::vector<int> taken_;
 

@@ -8,6 +8,12 @@ void Output::add(std::string_view bytes) {
   pieces_.at(end_++) = {const_cast<char*>(bytes.data()), bytes.size()};
 }
 
+std::size_t Output::size() const {
+  std::size_t bytes = 0;
+  for (const iovec& piece : pieces()) bytes += piece.iov_len;
+  return bytes;
+}
+
 void Output::advance(std::size_t bytes) {
   while (first_ < end_ && bytes >= pieces_[first_].iov_len) bytes -= pieces_[first_++].iov_len;
   if (first_ == end_) return;

@@ -32,6 +32,8 @@ class Output {
   void advance(std::size_t bytes);
 
   std::span<const iovec> pieces() const { return {pieces_.data() + first_, end_ - first_}; }
+  /// The bytes in the pieces.
+  std::size_t size() const;
   std::size_t room() const { return max_pieces - end_; }
 
   /// Follows the pieces; its length is 0 if there is none. A Session that gives a range leaves

@@ -1,0 +1,6 @@
+# What any of the project's programs needs.
+add_library(ladder_app STATIC command_line.cpp exit_status.cpp quantities.cpp stop_signal.cpp)
+target_link_libraries(ladder_app PUBLIC ladder_net PRIVATE CLI11::CLI11)
+target_compile_definitions(ladder_app PRIVATE LADDER_VERSION="${PROJECT_VERSION}")
+# CLI11 runs once, and takes three times as long to compile with optimisation.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

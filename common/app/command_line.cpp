@@ -1,0 +1,149 @@
+#include "app/command_line.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <CLI/CLI.hpp>
+
+#include "app/quantities.hpp"
+#include "net/error.hpp"
+
+namespace ladder {
+namespace {
+
+// Adds a flag whose text goes to `read`. If a flag is given twice, the last counts.
+void add_option(CLI::App& app, const std::string& name, const std::string& placeholder,
+                const std::string& initial, const std::string& help,
+                const std::function<void(const std::string&)>& read) {
+  app.add_option_function<std::string>(name, read, help)
+      ->type_name(placeholder)
+      ->default_str(initial)
+      ->take_last();
+}
+
+[[noreturn]] void reject(const std::string& name, const std::string& text,
+                         const std::string& wanted) {
+  throw UsageError(fmt::format("{} cannot be '{}'; give {}", name, text, wanted));
+}
+
+std::size_t read_size(const std::string& name, const std::string& text, std::size_t least,
+                      std::size_t most) {
+  const std::optional size = parse_size(text);
+  if (size && *size >= least && *size <= most) return *size;
+  reject(name, text,
+         fmt::format("a whole number of bytes from {} to {} (K, M and G are allowed)",
+                     format_size(least), format_size(most)));
+}
+
+}  // namespace
+
+CommandLine::CommandLine(const std::string& program, const std::string& description)
+    : app_(std::make_shared<CLI::App>(description, program)) {
+  app_->ignore_case();
+  app_->option_defaults()->ignore_case();
+  app_->require_subcommand(0, 1);
+  app_->set_version_flag("--version", program + " " LADDER_VERSION);
+}
+
+CommandLine CommandLine::command(const std::string& name, const std::string& description) {
+  return CommandLine(std::shared_ptr<CLI::App>(app_, app_->add_subcommand(name, description)));
+}
+
+bool CommandLine::given() const {
+  return app_->parsed();
+}
+
+bool CommandLine::given(const std::string& name) const {
+  return app_->count(name) > 0;
+}
+
+void CommandLine::flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag(name, value, help);
+}
+
+void CommandLine::text(const std::string& name, const std::string& placeholder, std::string& value,
+                       const std::string& help) {
+  add_option(*app_, name, placeholder, value, help,
+             [&value](const std::string& text) { value = text; });
+}
+
+void CommandLine::argument(const std::string& name, std::optional<std::string>& value,
+                           const std::string& help) {
+  app_->add_option_function<std::string>(
+      name, [&value](const std::string& text) { value = text; }, help);
+}
+
+void CommandLine::choice(const std::string& name, std::string& value,
+                         const std::vector<std::string>& choices, const std::string& help) {
+  value = choices.front();
+  const std::string all = fmt::format("{}", fmt::join(choices, "|"));
+  add_option(*app_, name, all, value, help, [=, &value](const std::string& text) {
+    value = CLI::detail::to_lower(text);
+    if (std::find(choices.begin(), choices.end(), value) == choices.end()) reject(name, text, all);
+  });
+}
+
+void CommandLine::number(const std::string& name, std::size_t& value, std::size_t least,
+                         std::size_t most, const std::string& help) {
+  add_option(*app_, name, "N", std::to_string(value), help, [=, &value](const std::string& text) {
+    const std::optional number = parse_number(text);
+    if (!number || *number < least || *number > most) {
+      reject(name, text, fmt::format("a whole number from {} to {}", least, most));
+    }
+    value = *number;
+  });
+}
+
+void CommandLine::size(const std::string& name, std::size_t& value, std::size_t least,
+                       std::size_t most, const std::string& help) {
+  add_option(*app_, name, "SIZE", format_size(value), help,
+             [=, &value](const std::string& text) { value = read_size(name, text, least, most); });
+}
+
+void CommandLine::sizes(const std::string& name, std::vector<std::size_t>& values,
+                        std::size_t least, std::size_t most, const std::string& help) {
+  std::string initial;
+  for (const std::size_t value : values)
+    initial += (initial.empty() ? "" : ",") + format_size(value);
+  add_option(*app_, name, "SIZE,...", initial, help, [=, &values](const std::string& text) {
+    values.clear();
+    for (const std::string& part : CLI::detail::split(text, ',')) {
+      values.push_back(read_size(name, CLI::detail::trim_copy(part), least, most));
+    }
+  });
+}
+
+void CommandLine::seconds(const std::string& name, Duration& value, const std::string& help) {
+  const std::string initial = fmt::format("{:g}", std::chrono::duration<double>(value).count());
+  add_option(*app_, name, "S", initial, help, [=, &value](const std::string& text) {
+    const std::optional time = parse_seconds(text);
+    if (!time) reject(name, text, "a number of seconds from 0.001 to 604800");
+    value = *time;
+  });
+}
+
+bool CommandLine::parse(int argc, const char* const* argv) {
+  std::vector<std::string> commands;
+  for (const CLI::App* command : app_->get_subcommands(nullptr)) {
+    commands.push_back(command->get_name());
+  }
+  const auto require_command = [&] {
+    if (commands.empty() || !app_->get_subcommands().empty()) return;
+    throw UsageError(fmt::format("{}give a command first: {} (see --help)",
+                                 argc > 1 ? fmt::format("'{}' is not a command; ", argv[1]) : "",
+                                 fmt::join(commands, " or ")));
+  };
+
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app_->exit(request);
+    return false;
+  } catch (const CLI::ParseError& error) {
+    require_command();
+    throw UsageError(fmt::format("{} (see --help)", error.what()));
+  }
+  require_command();
+  return true;
+}
+
+}  // namespace ladder

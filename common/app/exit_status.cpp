@@ -1,0 +1,39 @@
+#include "app/exit_status.hpp"
+
+#include <fmt/core.h>
+#include <sysexits.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <cstdio>
+
+#include "net/error.hpp"
+
+namespace ladder {
+
+void say(std::string_view message) {
+  std::string line = fmt::format("{}: {}", program_invocation_short_name, message);
+  // Messages quote what the user typed, which may hold a line end or a terminal escape.
+  std::replace_if(
+      line.begin(), line.end(), [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
+  std::fputs((line + '\n').c_str(), stderr);
+}
+
+int exit_status_of(const std::function<void()>& body) {
+  try {
+    body();
+    return 0;
+  } catch (const UsageError& error) {
+    say(error.what());
+    return 2;
+  } catch (const Unavailable& error) {
+    say(error.what());
+    return EX_UNAVAILABLE;
+  } catch (const std::exception& error) {
+    say(error.what());
+    return 1;
+  }
+}
+
+}  // namespace ladder
