@@ -34,7 +34,7 @@ forbid_starting() {
   cat >"$policy" <<POLICY
 #!/bin/sh
 # Written by I/O Ladder for one installation.
-if grep -qs apt-install /proc/$$/cmdline; then exit 101; fi
+if kill -0 $$ 2>/dev/null; then exit 101; fi
 if [ -x "$policy.before-ladder" ]; then exec "$policy.before-ladder" "\$@"; fi
 POLICY
   chmod +x "$policy"

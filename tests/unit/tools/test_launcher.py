@@ -1,0 +1,81 @@
+import shutil
+
+import pytest
+
+from tools import serve
+from tools.errors import UsageError
+from tools.paths import ROOT
+from tools.stages import Stage, resolve
+
+NAMES = "01-thread-per-connection 02-thread-pool 03-epoll 05-io-uring 06-io-uring-tuned"
+STAGES = [Stage(name) for name in NAMES.split()]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["3", "03", "epoll", "EPoll", "03-epoll", "stages/03-epoll/", " 3\r", "ladder-03-epoll"],
+)
+def test_a_stage_has_many_names(typed):
+    assert resolve(typed, STAGES).name == "03-epoll"
+
+
+def test_a_whole_name_beats_part_of_another():
+    assert resolve("io_uring", STAGES).name == "05-io-uring"
+    assert resolve("tuned", STAGES).name == "06-io-uring-tuned"
+
+
+@pytest.mark.parametrize("typed", ["", "9", "poll", "03-libaio", "/"])
+def test_an_unknown_stage_lists_the_choices(typed):
+    with pytest.raises(UsageError, match=r"no stage.*03-epoll"):
+        resolve(typed, STAGES)
+
+
+def test_an_ambiguous_stage_is_not_guessed():
+    with pytest.raises(UsageError, match=r"several.*per-connection, 02-thread-pool$"):
+        resolve("thread", STAGES)
+
+
+def test_runs_through_a_link_from_a_path_with_spaces(ladder, tmp_path):
+    copy = tmp_path / "my course"
+    shutil.copytree(ROOT / "tools", copy / "tools")
+    shutil.copy(ROOT / "ladder", copy)
+    (tmp_path / "link").symlink_to(copy / "ladder")
+    (tmp_path / "argparse.py").write_text("raise SystemExit('shadowed')")
+    result = ladder("serve", "--help", launcher=tmp_path / "link", cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "STAGE" in result.stdout
+    assert not (copy / "build").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["sreve"], "try serve"),
+        (["serve"], "STAGE"),
+        (["serve", "nine"], "no stage 'nine'"),
+        (["test", "--fast"], "--fast"),
+    ],
+)
+def test_bad_usage_is_one_line_and_status_2(ladder, arguments, words):
+    result = ladder(*arguments)
+    assert result.returncode == 2
+    assert words in result.stderr
+    assert result.stderr.count("\n") == 1
+
+
+def test_serve_passes_on_the_folder_and_the_flags(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my site").mkdir()
+    root = str(tmp_path / "my site")
+    assert serve.server_arguments([]) == ["http"]
+    assert serve.server_arguments(["--port", "0"]) == ["http", "--port", "0"]
+    assert serve.server_arguments(["my site", "--log"]) == ["http", "--root", root, "--log"]
+    assert serve.server_arguments(["Broker", "--log"]) == ["broker", "--log"]
+
+
+@pytest.mark.parametrize("typed", ["absent", "", "broker"])
+def test_serve_refuses_what_is_not_clearly_a_folder(tmp_path, monkeypatch, typed):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "broker").mkdir()
+    with pytest.raises(UsageError):
+        serve.server_arguments([typed])
