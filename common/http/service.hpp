@@ -10,6 +10,8 @@
 
 namespace ladder::http {
 
+class FileSource;
+
 struct Settings {
   /// The folder to serve. Without one, the server has only its compiled-in page.
   std::optional<std::string> root;
@@ -22,5 +24,8 @@ struct Settings {
 /// Makes the static file server. Throws UsageError if the root is missing, not a folder or
 /// unreadable, and Unavailable if the system lacks or blocks openat2().
 std::unique_ptr<Service> make_service(const Settings& settings);
+
+/// The same server with its files from `files`, which it owns. It ignores `settings.root`.
+std::unique_ptr<Service> make_service(const Settings& settings, std::unique_ptr<FileSource> files);
 
 }  // namespace ladder::http

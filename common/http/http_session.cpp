@@ -1,0 +1,171 @@
+#include "http/http_session.hpp"
+
+#include <algorithm>
+
+#include "http/handler.hpp"
+#include "http/request_log.hpp"
+
+namespace ladder::http {
+namespace {
+
+// After a 400 or a 501 we cannot be sure what the client sends next, and after CONNECT it may be
+// anything. After a 503, closing frees a descriptor.
+bool ends_connection(const Request& request, Status status) {
+  return status == Status::bad_request || status == Status::not_implemented ||
+         status == Status::unavailable || request.method == "CONNECT";
+}
+
+// We never use a body, so we do not decode chunks, invite one with `100 Continue`, or sit through
+// an upload that has already failed. But then the next request cannot be found.
+bool abandons_body(const Request& request, Status status) {
+  return request.has_body() && (request.chunked || request.expects_continue || is_error(status));
+}
+
+}  // namespace
+
+Step HttpSession::plan(TimePoint now) {
+  if (state_ == State::replying && reply_->all_sent()) after_reply();
+  update_deadline(now);
+  if (state_ != State::replying && no_more_input_) {
+    close();
+  } else if (now >= deadline_) {
+    time_out();
+    update_deadline(now);
+  }
+  const bool replying = state_ == State::replying;
+  return {.receive = !replying, .send = replying, .deadline = deadline_};
+}
+
+void HttpSession::on_input(std::string_view bytes) {
+  if (backlog_.empty()) {
+    backlog_.append(consume(bytes));  // Usually nothing is left, and nothing is copied.
+  } else {
+    backlog_.append(bytes);
+    backlog_.keep_last(consume(backlog_.view()).size());
+  }
+}
+
+void HttpSession::on_stop() {
+  server_stopping_ = true;
+  if (state_ != State::reading || parser_.started()) return;
+  if (body_left_ > 0) {
+    linger();
+  } else {
+    close();
+  }
+}
+
+Output HttpSession::output() {
+  return state_ == State::replying ? reply_->output() : Output{};
+}
+
+void HttpSession::sent(std::size_t bytes) {
+  if (bytes == 0) return;
+  reply_->sent(bytes);
+  made_progress_ = true;
+}
+
+std::string_view HttpSession::consume(std::string_view input) {
+  input = skip_body(input);
+  if (state_ == State::reading) input = skip_body(read_head(input));
+  if (state_ == State::holding && body_left_ == 0) send_reply();
+  if (ending_ == Ending::keep_alive || input.empty()) return input;
+  ending_ = Ending::linger;  // The client has talked past its last request, and may go on.
+  return {};
+}
+
+std::string_view HttpSession::skip_body(std::string_view input) {
+  const std::size_t bytes = std::min<std::uint64_t>(body_left_, input.size());
+  body_left_ -= bytes;
+  if (bytes > 0 && state_ != State::replying) made_progress_ = true;
+  return input.substr(bytes);
+}
+
+std::string_view HttpSession::read_head(std::string_view input) {
+  // Some clients send a spare line end after a request. It does not begin the next one.
+  input.remove_prefix(std::min(input.find_first_not_of("\r\n"), input.size()));
+  if (input.empty()) return input;
+  // Only a head's first byte moves the deadline, or a trickle could hold the connection for ever.
+  if (!parser_.started()) made_progress_ = true;
+
+  const ParsedHead head = parser_.parse(input);
+  if (head.verdict == ParsedHead::Verdict::incomplete) return input;
+  if (head.verdict == ParsedHead::Verdict::good) {
+    accept_request(head.request);
+  } else {
+    reject_request(head.request, head.refusal);
+  }
+  return input.substr(head.size);
+}
+
+void HttpSession::accept_request(const Request& request) {
+  Reply& reply = reply_.emplace(request.method == "HEAD");
+  answer(request, files_, reply);
+  if (settings_.log) log_request(request.line, reply.status(), reply.body_size());
+
+  http_1_0_ = request.http_1_0;
+  if (abandons_body(request, reply.status()) || ends_connection(request, reply.status())) {
+    ending_ = Ending::linger;
+  } else {
+    ending_ = request.keep_alive ? Ending::keep_alive : Ending::close;
+    body_left_ = request.content_length;
+  }
+
+  // A client may send all of its body before it reads. A small one fits in the socket's buffers,
+  // but with a large one and a large reply, each side would wait for the other to read.
+  if (body_left_ > small_body_bytes) {
+    state_ = State::holding;
+    made_progress_ = true;
+  } else {
+    send_reply();
+  }
+}
+
+void HttpSession::reject_request(const Request& request, const Refusal& refusal) {
+  Reply& reply = reply_.emplace(request.method == "HEAD");
+  refuse(refusal, reply);
+  if (settings_.log) log_request(request.line, reply.status(), reply.body_size());
+  ending_ = Ending::linger;
+  send_reply();
+}
+
+void HttpSession::send_reply() {
+  if (server_stopping_ && ending_ == Ending::keep_alive) ending_ = Ending::linger;
+  if (ending_ != Ending::keep_alive) {
+    reply_->finish("close");
+  } else {
+    reply_->finish(http_1_0_ ? "keep-alive" : "");  // HTTP/1.1 takes it for granted.
+  }
+  state_ = State::replying;
+  made_progress_ = true;
+}
+
+void HttpSession::after_reply() {
+  reply_.reset();
+  state_ = State::reading;
+  if (ending_ == Ending::close && body_left_ == 0) return close();
+  if (ending_ != Ending::keep_alive) return linger();
+
+  backlog_.keep_last(consume(backlog_.view()).size());
+  // The reply promised keep-alive, so the next request may already be on its way.
+  if (server_stopping_ && state_ == State::reading && !parser_.started()) linger();
+}
+
+void HttpSession::update_deadline(TimePoint now) {
+  if (made_progress_) deadline_ = now + settings_.timeout;
+  made_progress_ = false;
+  if (server_stopping_ && state_ != State::replying) {
+    deadline_ = std::min(deadline_, now + stop_patience);
+  }
+}
+
+void HttpSession::time_out() {
+  // A 408 would be followed by lingering, which a server that is stopping has no time for.
+  if (state_ != State::reading || !parser_.started() || server_stopping_) return close();
+  reject_request(
+      glance_at(backlog_.view()),
+      {Status::request_timeout, "The head did not arrive in time. End it with a blank line."});
+  backlog_.keep_last(0);
+}
+
+}  // namespace ladder::http

@@ -1,0 +1,39 @@
+#include "http/request_log.hpp"
+
+#include <fmt/format.h>
+#include <limits.h>
+
+#include <cstdio>
+
+#include "http/date.hpp"
+
+namespace ladder::http {
+namespace {
+
+// Even if each byte is escaped, the line fits in PIPE_BUF, and so reaches a pipe in one piece.
+constexpr std::size_t max_logged_bytes = 1000;
+
+// Anything else could forge a line, end the quotation, or give orders to a terminal.
+bool is_inert(char c) {
+  return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+}
+
+}  // namespace
+
+void log_request(std::string_view request_line, Status status, std::uint64_t body_bytes) {
+  fmt::basic_memory_buffer<char, PIPE_BUF> line;
+  const fmt::appender out(line);
+  fmt::format_to(out, "[{}] \"", current_date_text());
+  for (const char c : request_line.substr(0, max_logged_bytes)) {
+    if (is_inert(c)) {
+      line.push_back(c);
+    } else {
+      fmt::format_to(out, "\\x{:02X}", static_cast<unsigned char>(c));
+    }
+  }
+  fmt::format_to(out, "{}\" {} {}\n", request_line.size() > max_logged_bytes ? "..." : "",
+                 static_cast<int>(status), body_bytes);
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+}  // namespace ladder::http
