@@ -57,6 +57,8 @@ struct Header {
 /// The body follows from wherever it already is.
 class FrameStart {
  public:
+  static constexpr std::size_t max_bytes = max_header_bytes + tag_bytes + code_bytes;
+
   explicit FrameStart(Header header);
 
   /// Starts a message, tagged or not, whose body has `body_bytes`.
@@ -76,7 +78,7 @@ class FrameStart {
  private:
   void append(std::uint64_t number, std::size_t width);
 
-  std::array<char, max_header_bytes + tag_bytes + code_bytes> bytes_{};
+  std::array<char, max_bytes> bytes_{};
   std::uint8_t size_ = 0;
 };
 

@@ -1,0 +1,87 @@
+#include "broker/body.hpp"
+
+#include <new>
+
+namespace ladder::broker {
+namespace {
+
+constexpr std::size_t max_spares = 64;
+
+// malloc is quick with smaller blocks, and a larger one would push out too many others.
+bool worth_keeping(std::size_t capacity) {
+  return capacity >= 32 * 1024 && capacity <= BodyPool::max_spare_bytes / 4;
+}
+
+}  // namespace
+
+Body::Body(const Body& other) noexcept : block_(other.block_) {
+  if (block_ != nullptr) block_->owners.fetch_add(1, std::memory_order_relaxed);
+}
+
+Body& Body::operator=(Body other) noexcept {
+  std::swap(block_, other.block_);
+  return *this;
+}
+
+void Body::release() noexcept {
+  if (block_->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) block_->pool->recycle(block_);
+}
+
+BodyPool::BodyPool() {
+  spares_.reserve(max_spares);  // recycle() runs in destructors, so it must not allocate
+}
+
+BodyPool::~BodyPool() {
+  for (Block* block : spares_) ::operator delete(block);
+}
+
+Body BodyPool::make(std::size_t size) {
+  if (size == 0) return {};
+  Block* block = worth_keeping(size) ? take_spare(size) : nullptr;
+  if (block == nullptr) block = new (::operator new(sizeof(Block) + size)) Block{this, size};
+  block->size = size;
+  block->owners.store(1, std::memory_order_relaxed);
+  return Body(block);
+}
+
+Body BodyPool::copy(std::string_view bytes) {
+  Body body = make(bytes.size());
+  bytes.copy(body.data(), bytes.size());
+  return body;
+}
+
+std::size_t BodyPool::spare_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return spare_bytes_;
+}
+
+// The newest block is the likeliest to be in a CPU cache. It must fit closely, because the budget
+// counts a body's size and not its block's.
+BodyPool::Block* BodyPool::take_spare(std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  for (auto place = spares_.end(); place != spares_.begin();) {
+    Block* block = *--place;
+    if (block->capacity < size || block->capacity > size + size / 8) continue;
+    spares_.erase(place);
+    spare_bytes_ -= block->capacity;
+    return block;
+  }
+  return nullptr;
+}
+
+void BodyPool::recycle(Block* block) noexcept {
+  if (!worth_keeping(block->capacity)) {
+    ::operator delete(block);
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  while (spares_.size() == max_spares || spare_bytes_ + block->capacity > max_spare_bytes) {
+    spare_bytes_ -= spares_.front()->capacity;
+    ::operator delete(spares_.front());
+    spares_.erase(spares_.begin());
+  }
+  spares_.push_back(block);
+  spare_bytes_ += block->capacity;
+}
+
+}  // namespace ladder::broker

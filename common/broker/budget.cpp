@@ -1,0 +1,125 @@
+#include "broker/budget.hpp"
+
+#include <algorithm>
+
+namespace ladder::broker {
+namespace {
+
+constexpr std::size_t index(Lane lane) {
+  return static_cast<std::size_t>(lane);
+}
+
+}  // namespace
+
+// However tiny the budget, one request of the largest size must fit in it.
+Budget::Budget(std::size_t max_buffered, std::size_t max_message)
+    : limit_(std::max(max_buffered, max_message + bookkeeping_bytes)),
+      share_(max_buffered / 4),
+      most_per_account_(std::max(share_, max_message + bookkeeping_bytes)),
+      most_for_small_(std::min<std::size_t>(max_buffered / 16, 256 * 1024)) {}
+
+bool Budget::ask(Account& account, std::size_t body_bytes) {
+  if (account.wanted_) return account.granted_;
+  const std::size_t bytes = body_bytes + bookkeeping_bytes;
+  const Charge charge{bytes, bytes <= most_for_small_ ? Lane::small : Lane::large};
+  account.wanted_ = charge;
+  if (lines_[index(charge.lane)].empty() && fits_share(account, charge) && fits(charge)) {
+    grant(account, charge);
+  }
+  update_line(account);
+  return account.granted_;
+}
+
+Account* Budget::grant_next() {
+  for (const std::list<Account*>& line : lines_) {
+    if (line.empty()) continue;
+    Account& account = *line.front();
+    const Charge charge = account.wanted_.value();
+    if (!fits(charge)) continue;
+    grant(account, charge);
+    update_line(account);
+    return &account;
+  }
+  return nullptr;
+}
+
+Charge Budget::claim(Account& account) {
+  const Charge charge = account.wanted_.value();
+  account.wanted_.reset();
+  account.granted_ = false;
+  return charge;
+}
+
+void Budget::withdraw(Account& account) {
+  if (!account.wanted_) return;
+  if (account.granted_) {
+    release(account, claim(account));
+    return;
+  }
+  if (account.place_in_line_) lines_[index(account.wanted_->lane)].erase(*account.place_in_line_);
+  account.place_in_line_.reset();
+  account.wanted_.reset();
+}
+
+Charge Budget::exchange(Account& account, Charge request, std::size_t reply_bytes) {
+  const Charge reply{reply_bytes + bookkeeping_bytes, request.lane, true};
+  add(account, reply);
+  release(account, request);
+  return reply;
+}
+
+void Budget::release(Account& account, Charge charge) {
+  std::size_t& lane = account.lanes_[index(charge.lane)];
+  recount(lanes_[index(charge.lane)], lane, lane - charge.bytes);
+  if (charge.for_reply) recount(replies_, account.replies_, account.replies_ - charge.bytes);
+  update_line(account);
+}
+
+// Large requests always leave an eighth for small ones. Small ones keep to a quarter while a large
+// one waits, so that it fits at the latest when the large ones before it are done.
+bool Budget::fits(Charge charge) const {
+  if (used() + charge.bytes > limit_) return false;
+  const std::size_t in_lane = lanes_[index(charge.lane)];
+  if (charge.lane == Lane::large) {
+    return in_lane == 0 || in_lane + charge.bytes <= limit_ - limit_ / 8;
+  }
+  return lines_[index(Lane::large)].empty() || in_lane + charge.bytes <= limit_ / 4;
+}
+
+bool Budget::fits_share(const Account& account, Charge charge) const {
+  return account.held() == 0 || account.held() + charge.bytes <= share_;
+}
+
+void Budget::grant(Account& account, Charge charge) {
+  add(account, charge);
+  account.granted_ = true;
+}
+
+// An account that is waiting for its own share stays out of the line, where it would block others.
+void Budget::update_line(Account& account) {
+  if (!account.wanted_) return;
+  std::list<Account*>& line = lines_[index(account.wanted_->lane)];
+  const bool belongs = !account.granted_ && fits_share(account, *account.wanted_);
+  if (belongs && !account.place_in_line_) {
+    account.place_in_line_ = line.insert(line.end(), &account);
+  } else if (!belongs && account.place_in_line_) {
+    line.erase(*account.place_in_line_);
+    account.place_in_line_.reset();
+  }
+}
+
+void Budget::add(Account& account, Charge charge) {
+  std::size_t& lane = account.lanes_[index(charge.lane)];
+  recount(lanes_[index(charge.lane)], lane, lane + charge.bytes);
+  if (charge.for_reply) recount(replies_, account.replies_, account.replies_ + charge.bytes);
+}
+
+// Replies are never refused, so they can take a client far past its share. That excess is left out
+// of the totals, or one client that does not read could pause all the others.
+void Budget::recount(std::size_t& total, std::size_t& part, std::size_t new_part) const {
+  total -= std::min(part, most_per_account_);
+  total += std::min(new_part, most_per_account_);
+  part = new_part;
+}
+
+}  // namespace ladder::broker

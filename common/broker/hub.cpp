@@ -1,0 +1,58 @@
+#include "broker/hub.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include "broker/peer_session.hpp"
+#include "net/error.hpp"
+
+namespace ladder::broker {
+namespace {
+
+// One call keeps the lines of different threads apart. Unlike fmt::print it does not throw, and a
+// log that cannot be written is no reason to stop serving.
+void write_log(const std::string& lines) {
+  std::fputs(lines.c_str(), stderr);
+}
+
+}  // namespace
+
+std::unique_ptr<Service> make_service(const Settings& settings) {
+  if (settings.max_buffered / 2 < settings.max_message) {
+    throw UsageError(
+        fmt::format("--max-buffered ({} bytes) must be at least twice --max-message ({} bytes); "
+                    "raise the first or lower the second",
+                    settings.max_buffered, settings.max_message));
+  }
+  return std::make_unique<Hub>(settings);
+}
+
+std::unique_ptr<Session> Hub::open_session(Waker waker) {
+  return std::make_unique<PeerSession>(*this, ++last_id_, std::move(waker));
+}
+
+void Hub::log(PeerId peer, const Goodbye& goodbye) const {
+  if (!settings_.log) return;
+  write_log(fmt::format("peer {}: goodbye {}: {}\n", peer, static_cast<unsigned>(goodbye.code),
+                        goodbye.text));
+}
+
+void Turn::yield() {
+  if (!lock_.owns_lock()) return;
+  hub_.router_.settle();
+  const std::vector<Outcome> outcomes = hub_.router_.take_outcomes();
+  lock_.unlock();
+
+  if (outcomes.empty()) return;
+  std::string lines;
+  for (const Outcome& outcome : outcomes) {
+    lines += fmt::format("peer {}: request of {} bytes: {} ({} bytes)\n", outcome.client,
+                         outcome.request_bytes, outcome.result, outcome.reply_bytes);
+  }
+  write_log(lines);
+}
+
+}  // namespace ladder::broker

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "broker/router.hpp"
+#include "broker/service.hpp"
+
+namespace ladder::broker {
+
+/// The broker: what its Sessions share. Any thread may call it.
+class Hub final : public Service {
+ public:
+  explicit Hub(const Settings& settings) : settings_(settings), router_(settings, pool_) {}
+
+  std::unique_ptr<Session> open_session(Waker waker) override;
+
+  const Settings& settings() const { return settings_; }
+  BodyPool& pool() { return pool_; }
+  void log(PeerId peer, const Goodbye& goodbye) const;
+
+ private:
+  friend class Turn;
+
+  const Settings settings_;
+  BodyPool pool_;
+  std::atomic<PeerId> last_id_ = 0;
+  std::mutex mutex_;  // guards the router and every peer's record
+  Router router_;
+};
+
+/// One thread's use of the Router. It takes the lock when first used and keeps it, so that a whole
+/// buffer of small frames costs one lock, and the jobs in it reach a worker together.
+class Turn {
+ public:
+  explicit Turn(Hub& hub) : hub_(hub), lock_(hub.mutex_, std::defer_lock) {}
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { yield(); }
+
+  Router* operator->() {
+    if (!lock_.owns_lock()) lock_.lock();
+    return &hub_.router_;
+  }
+
+  /// Settles the Router and unlocks it until the next use. Call it before slow work.
+  void yield();
+
+ private:
+  Hub& hub_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+}  // namespace ladder::broker

@@ -1,0 +1,234 @@
+#include "broker/router.hpp"
+
+#include <utility>
+
+namespace ladder::broker {
+namespace {
+
+constexpr int max_losses = 3;
+
+bool is_retry(Rank rank) {
+  return rank < 0;
+}
+
+void wake(Peer& peer) {
+  if (!std::exchange(peer.awake, true)) peer.waker();
+}
+
+void post(Client& client, Reply reply) {
+  client.mail.push_back(std::move(reply.message));
+  client.unsent.push_back(reply.charge);
+  --client.unanswered;
+  wake(client);
+}
+
+void post_in_order(Client& client, std::uint64_t position, Reply reply) {
+  if (position != client.position_due) {
+    client.early.emplace(position, std::move(reply));
+    return;
+  }
+  post(client, std::move(reply));
+  ++client.position_due;
+  while (auto next = client.early.extract(client.position_due)) {
+    post(client, std::move(next.mapped()));
+    ++client.position_due;
+  }
+}
+
+}  // namespace
+
+Router::Router(const Settings& settings, BodyPool& pool)
+    : budget_(settings.max_buffered, settings.max_message),
+      workers_lost_text_(pool.copy("three workers were lost while working on this request")),
+      log_(settings.log) {}
+
+std::shared_ptr<Client> Router::add_client(PeerId id, Waker waker) {
+  auto client = std::make_shared<Client>();
+  client->id = id;
+  client->waker = std::move(waker);
+  return client;
+}
+
+bool Router::admit(Client& client, std::size_t body_bytes) {
+  client.awake = true;
+  if (budget_.ask(client, body_bytes)) return true;
+  admit_waiting();  // its turn may have come during these very calls
+  return budget_.ask(client, body_bytes);
+}
+
+void Router::submit(const std::shared_ptr<Client>& client, Message request) {
+  client->waiting.push_back({.client = client,
+                             .body = std::move(request.body),
+                             .charge = Budget::claim(*client),
+                             .rank = next_rank_++,
+                             .tag = request.tag,
+                             .position = request.tag ? 0 : client->next_position++});
+  ++client->unanswered;
+  update_listing(*client);
+}
+
+void Router::withdraw(Client& client) {
+  budget_.withdraw(client);
+  update_listing(client);
+}
+
+void Router::sent(Client& client, std::size_t count) {
+  client.awake = true;
+  for (; count > 0; --count) budget_.release(client, client.unsent.pop_front());
+  update_listing(client);
+}
+
+News Router::collect(Client& client) {
+  client.awake = false;
+  return {std::move(client.mail), client.unanswered, client.with_workers, budget_.crowded()};
+}
+
+void Router::remove(Client& client) {
+  client.gone = true;
+  client.waker = [] {};
+  budget_.withdraw(client);
+  while (!client.waiting.empty()) drop(client.waiting.pop_front());
+  for (const auto& [position, reply] : client.early) budget_.release(client, reply.charge);
+  client.early.clear();
+  client.mail = {};
+  sent(client, client.unsent.size());
+}
+
+std::unique_ptr<Worker> Router::add_worker(PeerId id, Waker waker, std::size_t window) {
+  auto worker = std::make_unique<Worker>();
+  worker->id = id;
+  worker->waker = std::move(waker);
+  worker->window = window;
+  update_listing(*worker);
+  return worker;
+}
+
+void Router::answer(Worker& worker, Message reply) {
+  worker.awake = true;
+  ++worker.jobs_answered;
+  // The other codes are the broker's own word, which a worker cannot give.
+  if (reply.error) reply.error = Code::worker_failed;
+  finish(take_back(worker), std::move(reply));
+  update_listing(worker);
+}
+
+void Router::sent(Worker& worker, std::size_t count) {
+  worker.awake = true;
+  worker.jobs_sent += count;
+  update_listing(worker);
+}
+
+News Router::collect(Worker& worker) {
+  worker.awake = false;
+  return {std::move(worker.mail), worker.hand.size(), worker.hand.size()};
+}
+
+void Router::remove(Worker& worker) {
+  // Only the oldest job can have been running, and not even that if it is still in the mail.
+  if (worker.hand.size() > worker.mail.size() && ++worker.hand.front().losses == max_losses) {
+    finish(take_back(worker), {.body = workers_lost_text_, .error = Code::workers_lost});
+  }
+  Queue<Job> newest_first;
+  while (!worker.hand.empty()) newest_first.push_front(take_back(worker));
+  while (!newest_first.empty()) {
+    Job job = newest_first.pop_front();
+    Client& client = *job.client;
+    if (client.gone) {
+      drop(job);
+      continue;
+    }
+    job.rank = --front_rank_;
+    client.waiting.push_front(std::move(job));
+    update_listing(client);
+  }
+  worker.window = 0;
+  update_listing(worker);
+}
+
+void Router::settle() {
+  admit_waiting();
+  while (!stopping_ && !ready_clients_.empty() && !free_workers_.empty()) {
+    const auto [rank, client] = *ready_clients_.begin();
+    if (budget_.overrun() && !is_retry(rank)) break;
+    dispatch(*client, *free_workers_.front());
+  }
+}
+
+void Router::admit_waiting() {
+  while (Account* account = budget_.grant_next()) wake(static_cast<Client&>(*account));
+}
+
+void Router::dispatch(Client& client, Worker& worker) {
+  Job job = client.waiting.pop_front();
+  ++client.with_workers;
+  update_listing(client);
+
+  worker.mail.push_back({.body = job.body});
+  worker.hand.push_back(std::move(job));
+  free_workers_.splice(free_workers_.end(), free_workers_, free_workers_.begin());
+  update_listing(worker);
+  wake(worker);
+}
+
+Job Router::take_back(Worker& worker) {
+  Job job = worker.hand.pop_front();
+  // At shutdown this is what its client has been waiting for, even if no reply comes of it.
+  if (--job.client->with_workers == 0 && stopping_) wake(*job.client);
+  return job;
+}
+
+void Router::finish(const Job& job, Message reply) {
+  Client& client = *job.client;
+  if (client.gone) {
+    drop(job);
+    return;
+  }
+  record(job, reply.error ? describe(*reply.error) : "replied", reply.body.size());
+  const Charge charge = budget_.exchange(client, job.charge, reply.body.size());
+  reply.tag = job.tag;
+  if (job.tag) {
+    post(client, {std::move(reply), charge});
+  } else {
+    post_in_order(client, job.position, {std::move(reply), charge});
+  }
+  update_listing(client);
+}
+
+void Router::drop(const Job& job) {
+  record(job, "dropped, as the client has gone", 0);
+  budget_.release(*job.client, job.charge);
+}
+
+// A client over its share gets no new job until it reads. That would be for ever if it had nothing
+// to read, so two jobs go regardless: a retry, which later replies may be waiting behind, and a
+// request that is over the share all by itself.
+void Router::update_listing(Client& client) {
+  std::optional<Rank> rank;
+  if (!client.waiting.empty()) {
+    const Job& job = client.waiting.front();
+    const bool needed = is_retry(job.rank) || job.charge.bytes == client.held();
+    if (needed || !budget_.over_share(client)) rank = job.rank;
+  }
+  if (rank == client.listed_as) return;
+  if (client.listed_as) ready_clients_.erase(*client.listed_as);
+  if (rank) ready_clients_.emplace(*rank, &client);
+  client.listed_as = rank;
+}
+
+// A worker may answer a job before all of it has been sent. It gets no more until then, because
+// the budget no longer counts that body, and a worker that never reads could pile them up.
+void Router::update_listing(Worker& worker) {
+  const bool free = worker.hand.size() < worker.window && worker.jobs_answered <= worker.jobs_sent;
+  if (free && !worker.place_among_free) {
+    worker.place_among_free = free_workers_.insert(free_workers_.end(), &worker);
+  } else if (!free && worker.place_among_free) {
+    free_workers_.erase(*worker.place_among_free);
+    worker.place_among_free.reset();
+  }
+}
+
+void Router::record(const Job& job, std::string_view result, std::size_t reply_bytes) {
+  if (log_) outcomes_.push_back({job.client->id, job.body.size(), result, reply_bytes});
+}
+
+}  // namespace ladder::broker

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "broker/message.hpp"
+
+namespace ladder::broker {
+
+/// What a peer may send next.
+enum class Expected {
+  hello,
+  request,
+  reply,
+  nothing,  ///< It is a worker without a job.
+};
+
+/// Judges a frame from its header alone, and returns the goodbye for one that is refused.
+std::optional<Goodbye> judge(const Header& header, Expected expected, std::size_t max_message);
+
+}  // namespace ladder::broker
