@@ -1,1 +1,21 @@
-# Each stage is a folder, and builds the program ladder-<folder>.
+# Builds the current folder as the program ladder-<folder>, linked with the given libraries. All but
+# its main() is also the library ladder_stage_<number>, for tests and examples.
+function(ladder_stage)
+  get_filename_component(folder "${CMAKE_CURRENT_SOURCE_DIR}" NAME)
+  string(SUBSTRING "${folder}" 0 2 number)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+  list(REMOVE_ITEM sources main.cpp)
+
+  add_library(ladder_stage_${number} STATIC ${sources})
+  target_include_directories(ladder_stage_${number} INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(ladder_stage_${number} PUBLIC ladder_program ${ARGN})
+  add_executable(ladder-${folder} main.cpp)
+  target_link_libraries(ladder-${folder} PRIVATE ladder_stage_${number})
+endfunction()
+
+add_subdirectory(00-qt-baseline)
+add_subdirectory(01-thread-per-connection)
+add_subdirectory(02-thread-pool)
+add_subdirectory(03-epoll)
+add_subdirectory(04-libaio)
+add_subdirectory(05-io-uring)

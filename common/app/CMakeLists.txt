@@ -4,3 +4,7 @@ target_link_libraries(ladder_app PUBLIC ladder_net PRIVATE CLI11::CLI11)
 target_compile_definitions(ladder_app PRIVATE LADDER_VERSION="${PROJECT_VERSION}")
 # CLI11 runs once, and takes three times as long to compile with optimisation.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# The part of main() that the stages share. Only this knows both protocols.
+add_library(ladder_program STATIC program.cpp threads.cpp)
+target_link_libraries(ladder_program PUBLIC ladder_app PRIVATE ladder_http ladder_broker)

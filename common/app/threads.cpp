@@ -1,0 +1,39 @@
+#include "app/threads.hpp"
+
+#include <sched.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include "app/exit_status.hpp"
+
+namespace ladder {
+
+std::size_t usable_cpus() {
+  cpu_set_t cpus;
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) < 0) return 1;
+  return CPU_COUNT(&cpus);
+}
+
+void announce(const Listener& listener) {
+  std::printf("listening on %s\n", listener.address().to_string().c_str());
+  std::fflush(stdout);
+}
+
+std::jthread start_thread(std::function<void()> body) {
+  try {
+    return std::jthread(run_or_exit, std::move(body));
+  } catch (const std::system_error& error) {
+    say("cannot start a thread: " + error.code().message() +
+        "; lower --threads or raise `ulimit -u`");
+    std::_Exit(1);
+  }
+}
+
+void run_or_exit(const std::function<void()>& body) {
+  // Not exit(), which would destroy static objects under the other threads.
+  if (const int status = exit_status_of(body); status != 0) std::_Exit(status);
+}
+
+}  // namespace ladder

@@ -1,0 +1,6 @@
+find_package(Qt6 QUIET COMPONENTS Core Network)
+if(Qt6_FOUND)
+  ladder_stage(Qt6::Core Qt6::Network)
+else()
+  ladder_leave_out(00-qt-baseline "Qt 6 (Core and Network) is missing; install qt6-base-dev")
+endif()

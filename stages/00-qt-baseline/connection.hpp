@@ -1,0 +1,38 @@
+#pragma once
+
+#include <QTcpSocket>
+#include <QTimer>
+#include <memory>
+
+#include "net/listener.hpp"
+#include "net/session.hpp"
+
+namespace stage00 {
+
+using namespace ladder;
+
+/// Drives one Session from a QTcpSocket's signals, and deletes itself when the Session is over.
+class Connection : public QObject {
+ public:
+  /// Takes over `socket`.
+  Connection(QTcpSocket* socket, ConnectionLimit::Slot slot, Service& service);
+
+  /// Tells the Session that the server is shutting down.
+  void stop();
+
+ private:
+  void serve();
+  Step next();
+  void receive();
+  void send();
+  void set_alarm(TimePoint deadline);
+  void close();
+
+  ConnectionLimit::Slot slot_;
+  std::unique_ptr<QTcpSocket> socket_;
+  std::unique_ptr<Session> session_;
+  QTimer alarm_;
+  TimePoint alarm_time_ = never;
+};
+
+}  // namespace stage00

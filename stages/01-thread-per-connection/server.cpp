@@ -1,0 +1,73 @@
+#include "server.hpp"
+
+#include <system_error>
+
+#include "app/stop_signal.hpp"
+#include "app/threads.hpp"
+
+namespace stage01 {
+
+Server::Server(const Listener& listener, ConnectionLimit& limit, Service& service)
+    : listener_(listener), limit_(limit), service_(service) {
+  // A thread can block on only one thing, so even the signal needs its own.
+  stopper_ = start_thread([this] {
+    wait_for_stop_signal();
+    stopping_ = true;
+    listener_.shut_down();  // ends the blocking accept()
+  });
+}
+
+void Server::run() {
+  while (!stopping_) accept();
+  stop();
+}
+
+void Server::accept() {
+  Accepted accepted = listener_.accept(limit_);
+  if (accepted.no_room) return pause_accepting();
+  if (!accepted.socket) return;
+
+  std::unique_lock lock(mutex_);
+  const auto connection = connections_.emplace(connections_.end(), std::move(accepted), service_);
+  lock.unlock();
+  // With no thread to be had, this client waits for one, as those behind it wait to be accepted.
+  while (!start(connection)) {
+    if (stopping_) return remove(connection);
+    pause_accepting();
+  }
+}
+
+bool Server::start(Connections::iterator connection) {
+  try {
+    // Detached, so that its stack is freed when it ends. stop() waits for the list to empty.
+    std::thread([this, connection] {
+      connection->serve();
+      remove(connection);
+    }).detach();
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+void Server::pause_accepting() {
+  std::unique_lock lock(mutex_);
+  removed_.wait_for(lock, accept_pause);
+}
+
+void Server::remove(Connections::iterator connection) {
+  const std::lock_guard lock(mutex_);
+  connections_.erase(connection);
+  // Under the lock: once that is released, stop() may return and the Server be destroyed.
+  removed_.notify_one();
+}
+
+void Server::stop() {
+  std::unique_lock lock(mutex_);
+  // A thread blocked in recv() does not learn that its deadline has moved, so we keep looking.
+  do {
+    for (Connection& connection : connections_) connection.stop();
+  } while (!removed_.wait_for(lock, accept_pause, [this] { return connections_.empty(); }));
+}
+
+}  // namespace stage01

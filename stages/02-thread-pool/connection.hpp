@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+
+#include "net/listener.hpp"
+#include "net/session.hpp"
+
+namespace stage02 {
+
+using namespace ladder;
+
+/// Drives one Session on a non-blocking socket. One thread has it at a time.
+class Connection {
+ public:
+  Connection(Accepted accepted, std::unique_ptr<Session> session);
+
+  /// Notes what the socket is ready for, for the worker that calls serve().
+  void set_ready(short events) { events_ = events; }
+  /// Does what can be done without blocking.
+  void serve();
+  /// Tells the Session that the server is shutting down.
+  void stop() { session_->stop(); }
+
+  int fd() const { return socket_.get(); }
+  /// What the Session asked for at the end of serve().
+  const Step& step() const { return step_; }
+  /// The same, as events to wait for.
+  short wanted_events() const;
+
+ private:
+  Step next();
+  void receive();
+  bool send();
+  bool report(ssize_t sent, std::size_t offered);
+
+  ConnectionLimit::Slot slot_;
+  Fd socket_;
+  std::unique_ptr<Session> session_;
+  Step step_{.receive = true};
+  short events_ = 0;
+};
+
+}  // namespace stage02

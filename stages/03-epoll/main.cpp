@@ -1,0 +1,35 @@
+#include <deque>
+
+#include "app/program.hpp"
+#include "app/threads.hpp"
+#include "server.hpp"
+
+using namespace stage03;
+
+int main(int argc, char** argv) {
+  Program program("03-epoll", "Each thread waits in its own epoll instance");
+  std::string accept;
+  program.choice("--accept", accept, {"exclusive", "shared", "reuseport"},
+                 "How the threads share new connections");
+  std::string file;
+  program.choice("--file", file, {"sendfile", "read"}, "How file bytes reach the socket");
+
+  return program.run(argc, argv, [&](const Setup& setup) {
+    const bool reuse_port = accept == "reuseport";
+    const Server::Options options{.exclusive = accept == "exclusive",
+                                  .take_turns = accept == "exclusive" && setup.threads > 1,
+                                  .use_sendfile = file == "sendfile"};
+    std::deque<Listener> listeners;
+    const Listener& listener = listeners.emplace_back(
+        setup.address,
+        Listener::Options{.port = reuse_port ? Listener::Port::share : Listener::Port::alone});
+    std::deque<Server> servers;
+    while (servers.size() < setup.threads) {
+      if (reuse_port && !servers.empty()) {
+        listeners.emplace_back(listener.address(), Listener::Options{.port = Listener::Port::join});
+      }
+      servers.emplace_back(listeners.back(), setup.limit, setup.service, options);
+    }
+    run_each_on_a_thread(servers, listener);
+  });
+}

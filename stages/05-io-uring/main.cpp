@@ -1,0 +1,22 @@
+#include <deque>
+
+#include "app/program.hpp"
+#include "app/threads.hpp"
+#include "server.hpp"
+
+using namespace stage05;
+
+int main(int argc, char** argv) {
+  Program program("05-io-uring", "Each thread submits operations to its own ring");
+
+  return program.run(argc, argv, [&](const Setup& setup) {
+    std::deque<uring::Ring> rings(setup.threads);
+    // The ring does the waiting. On a non-blocking socket, older kernels hand it back to us.
+    const Listener listener(setup.address, {.blocking = true});
+    std::deque<Server> servers;
+    for (uring::Ring& ring : rings) {
+      servers.emplace_back(ring, listener, setup.limit, setup.service);
+    }
+    run_each_on_a_thread(servers, listener);
+  });
+}
