@@ -63,7 +63,8 @@ Fd open_folder(const std::string& name) {
 
 Fd open_root(const std::string& name) {
   Fd root = open_folder(name);
-  if (!root || ::faccessat(root.get(), ".", X_OK, 0) < 0) {
+  // Looking up "." needs the right to search the folder, as every request will.
+  if (!root || !Fd(::openat(root.get(), ".", O_PATH | O_CLOEXEC))) {
     const std::string cause = error_text(errno);
     throw UsageError(
         fmt::format("cannot serve '{}': {}; give --root a folder that you can read", name, cause));

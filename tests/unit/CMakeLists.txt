@@ -11,3 +11,4 @@ function(ladder_unit_tests name)
   set_tests_properties(unit/${name} PROPERTIES LABELS unit TIMEOUT 300)
 endfunction()
 
+ladder_unit_tests(http ladder_http)
