@@ -49,8 +49,8 @@ void Turn::yield() {
   if (outcomes.empty()) return;
   std::string lines;
   for (const Outcome& outcome : outcomes) {
-    lines += fmt::format("peer {}: request of {} bytes: {} ({} bytes)\n", outcome.client,
-                         outcome.request_bytes, outcome.result, outcome.reply_bytes);
+    lines += fmt::format("peer {}: request {} B, reply {} B: {}\n", outcome.client,
+                         outcome.request_bytes, outcome.reply_bytes, outcome.result);
   }
   write_log(lines);
 }

@@ -12,3 +12,4 @@ function(ladder_unit_tests name)
 endfunction()
 
 ladder_unit_tests(http ladder_http)
+ladder_unit_tests(broker ladder_broker)

@@ -1,0 +1,133 @@
+#include <random>
+
+#include "broker/inbox.hpp"
+#include "broker/outbox.hpp"
+#include "rig.hpp"
+
+namespace ladder::broker::test {
+namespace {
+
+using namespace std::string_literals;
+
+TEST(FrameStart, UsesTheShortestLength) {
+  EXPECT_EQ(wire(message("hi")), "\x02\x00hi"s);
+  EXPECT_EQ(announce(Kind::message, 253), "\xfd\x00"s);
+  EXPECT_EQ(announce(Kind::message, 254), "\xfe\x00\xfe\x00"s);
+  EXPECT_EQ(announce(Kind::error, 65'535), "\xfe\xff\xff\x01"s);
+  EXPECT_EQ(announce(Kind::message, 65'536), "\xff\0\0\0\0\0\x01\0\0\x00"s);
+}
+
+TEST(FrameStart, CountsItsFieldsInTheLength) {
+  EXPECT_EQ(FrameStart::message(0x01020384, 250).bytes(), "\xfe\x00\xfe\x03\x01\x02\x03\x84"s);
+  EXPECT_EQ(FrameStart::error({}, Code::workers_lost, 3).bytes(), "\x04\x01\x02"s);
+  EXPECT_EQ(FrameStart::error(9, Code::worker_failed, 3).bytes(), "\x08\x05\0\0\0\x09\x01"s);
+  EXPECT_EQ(FrameStart::goodbye(Code::timed_out, 0).bytes(), "\x01\x0a\x05"s);
+  EXPECT_EQ(FrameStart::client_hello().bytes(), "\x00\x02"s);
+  EXPECT_EQ(FrameStart::worker_hello(258).bytes(), "\x02\x04\x01\x02"s);
+}
+
+TEST(HeaderParser, AcceptsEveryFormAndStopsAtThePayload) {
+  for (const std::string& bytes :
+       {"\x02\x03hi"s, "\xfe\0\x02\x03hi"s, "\xff\0\0\0\0\0\0\0\x02\x03hi"s}) {
+    std::string_view input = bytes;
+    EXPECT_EQ(HeaderParser().parse(input), (Header{Kind::tagged_message, 2}));
+    EXPECT_EQ(input, "hi");
+  }
+}
+
+TEST(HeaderParser, ReadsTheLargestLength) {
+  const std::string bytes = announce(Kind::message, UINT64_MAX);
+  std::string_view input = bytes;
+  EXPECT_EQ(HeaderParser().parse(input), (Header{Kind::message, UINT64_MAX}));
+}
+
+std::optional<Message> next_message(Inbox& inbox, BodyPool& pool) {
+  if (!inbox.header() || (!inbox.is_open() && !inbox.can_open())) return std::nullopt;
+  if (!inbox.is_open()) inbox.open(pool);
+  return inbox.finish();
+}
+
+TEST(Inbox, AnySplitGivesTheSameMessages) {
+  Frames sent;
+  std::string stream;
+  for (const std::size_t size : {0, 1, 249, 250, 253, 254, 4092, 4096, 4097, 65'535, 65'536, 0}) {
+    stream += wire(sent.emplace_back(message(pattern(size, size))));
+    stream += wire(sent.emplace_back(tagged(0xff000000 + size, pattern(size))));
+  }
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    std::mt19937 random(seed);
+    BodyPool pool;
+    Inbox inbox;
+    Frames got;
+    for (std::size_t at = 0; at < stream.size();) {
+      std::string piece = stream.substr(at, seed == 0 ? 1 : 1 + random() % (1 << random() % 17));
+      at += piece.size();
+      inbox.lend(piece);
+      const bool paused = at < stream.size() && random() % 4 == 0;
+      while (const auto next = paused ? std::nullopt : next_message(inbox, pool)) {
+        const std::string body(next->body.view());
+        got.push_back(next->tag ? tagged(*next->tag, body) : message(body));
+      }
+      inbox.keep();
+      piece.assign(piece.size(), '#');
+    }
+    ASSERT_EQ(got, sent) << "seed " << seed;
+    EXPECT_FALSE(inbox.mid_frame());
+  }
+}
+
+TEST(Outbox, AnyShortWritesGiveTheSameBytes) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    std::mt19937 random(seed);
+    BodyPool pool;
+    Outbox outbox(pool);
+    std::string expected;
+    std::string got;
+    for (int left = 100; left > 0 || !outbox.empty();) {
+      Queue<Message> more;
+      for (auto count = random() % 30; count > 0 && left > 0; --count, --left) {
+        const std::string body = pattern(random() % 2 * 4090 + random() % 300, left);
+        more.push_back({.body = pool.copy(body)});
+        expected += wire(message(body));
+      }
+      outbox.add(std::move(more));
+      const Output output = outbox.output();
+      std::string ready;
+      for (const iovec& piece : output.pieces()) {
+        ready.append(static_cast<const char*>(piece.iov_base), piece.iov_len);
+      }
+      ready.resize(std::min<std::size_t>(ready.size(), random() % 30'000));
+      got += ready;
+      outbox.sent(ready.size());
+    }
+    ASSERT_TRUE(got == expected) << "seed " << seed;
+    EXPECT_EQ(outbox.take_sent_count(), 100u);
+  }
+}
+
+TEST(BodyPool, ReusesALargeBlockOnlyAfterItsLastOwner) {
+  BodyPool pool;
+  Body first = pool.make(1 << 20);
+  const char* place = first.data();
+  Body shared = first;
+  first = {};
+  EXPECT_EQ(pool.spare_bytes(), 0u);
+  shared = {};
+  EXPECT_EQ(pool.spare_bytes(), 1u << 20);
+  const Body much_smaller = pool.make(1 << 19);
+  EXPECT_NE(much_smaller.data(), place);
+  const Body similar = pool.make(1'000'000);
+  EXPECT_EQ(similar.data(), place);
+  EXPECT_EQ(similar.size(), 1'000'000u);
+}
+
+TEST(BodyPool, KeepsABoundedAmount) {
+  BodyPool pool;
+  std::vector<Body> bodies(40);
+  for (Body& body : bodies) body = pool.make(1 << 20);
+  bodies.clear();
+  EXPECT_EQ(pool.spare_bytes(), BodyPool::max_spare_bytes);
+}
+
+}  // namespace
+}  // namespace ladder::broker::test
