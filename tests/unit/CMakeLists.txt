@@ -13,3 +13,4 @@ endfunction()
 
 ladder_unit_tests(http ladder_http)
 ladder_unit_tests(broker ladder_broker)
+add_subdirectory(broker)
