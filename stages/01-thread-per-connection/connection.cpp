@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 #include "net/socket.hpp"
@@ -103,8 +104,7 @@ Step Connection::next() {
 void Connection::receive(TimePoint deadline) {
   // On a busy connection the time left is about the same at every call, and need not be set again.
   const int timeout_ms = milliseconds_until(deadline);
-  if (timeout_ms > receive_timeout_ms_ + 20 || timeout_ms < receive_timeout_ms_ - 20 ||
-      (timeout_ms < 0) != (receive_timeout_ms_ < 0)) {
+  if (std::abs(timeout_ms - receive_timeout_ms_) > timeout_ms / 64) {
     set_timeout(socket_.get(), SO_RCVTIMEO, timeout_ms);
     receive_timeout_ms_ = timeout_ms;
   }

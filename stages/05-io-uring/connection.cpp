@@ -1,5 +1,6 @@
 #include "connection.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -70,6 +71,12 @@ void Connection::send() {
 
 void Connection::on_read(long result) {
   wake_();
+  // A file opened with O_NONBLOCK gets this, on some kernels and file systems, where the read would
+  // have had to wait. We do want it to wait, so clear the flag and begin again.
+  if (result == -EAGAIN && ::fcntl(output_.file.fd, F_SETFL, 0) == 0) {
+    output_ = {};
+    return;
+  }
   if (result <= 0) return session_->close();  // an error, or the file has shrunk
   output_.add({file_buffer_.get(), static_cast<std::size_t>(result)});
 }
