@@ -7,3 +7,4 @@ if(NOT GTest_FOUND)
 endif()
 
 add_subdirectory(unit)
+add_subdirectory(conformance)

@@ -1,0 +1,75 @@
+file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp cases/*.cpp)
+add_executable(ladder-conformance main.cpp ${sources})
+# Of the product, the suite uses only net/fd.hpp.
+target_include_directories(ladder-conformance PRIVATE . "${PROJECT_SOURCE_DIR}/common")
+target_link_libraries(ladder-conformance PRIVATE GTest::gtest fmt::fmt Threads::Threads)
+target_compile_options(ladder-conformance PRIVATE -O0)
+
+add_executable(without-io-uring without_io_uring.cpp)
+set_target_properties(ladder-conformance without-io-uring PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
+# Each group is a protocol and a GoogleTest filter. Together they hold every test.
+set(group_http http "-*Timeouts*:*Shutdown*")
+set(group_http-timeouts http "*Timeouts*")
+set(group_http-shutdown http "*Shutdown*")
+set(group_broker broker "-*Timeouts*:*Shutdown*")
+set(group_broker-timeouts broker "*Timeouts*")
+set(group_broker-shutdown broker "*Shutdown*")
+
+function(ladder_conformance_test name)
+  add_test(NAME ${name} COMMAND ladder-conformance ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS conformance SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+# Adds a test STAGE/MODE/GROUP for each of `modes` and `groups`.
+function(ladder_conformance_matrix stage options modes groups)
+  foreach(mode IN LISTS modes)
+    separate_arguments(flags UNIX_COMMAND "${mode}")
+    string(REPLACE " --" "," label "${mode}")
+    string(REPLACE "--" "" label "${label}")
+    string(REPLACE " " "=" label "${label}")
+    foreach(group IN LISTS groups)
+      list(GET group_${group} 0 protocol)
+      list(GET group_${group} 1 filter)
+      ladder_conformance_test(${stage}/${label}/${group} --gtest_brief=1 --gtest_filter=${filter}
+                              ${options} ${protocol} $<TARGET_FILE:ladder-${stage}> ${flags})
+    endforeach()
+  endforeach()
+endfunction()
+
+# Runs the suite against ladder-STAGE, which waits by MECHANISM, with one thread and with four.
+#   EXCUSES     what it need not do: half-close, or threads if --threads has no effect
+#   MODES       flags that change how work reaches a thread; tried with four, for both protocols
+#   FILE_MODES  flags that change how file bytes reach the socket; tried for HTTP
+function(ladder_conformance stage mechanism)
+  cmake_parse_arguments(PARSE_ARGV 2 the "" "" "EXCUSES;MODES;FILE_MODES")
+  if(NOT TARGET ladder-${stage})
+    ladder_conformance_test(${stage}/left-out --left-out ${stage})
+    return()
+  endif()
+
+  set(options --mechanism ${mechanism})
+  foreach(excuse IN LISTS the_EXCUSES)
+    list(APPEND options --excuse ${excuse})
+  endforeach()
+  set(threads "--threads 4")
+  if(NOT "threads" IN_LIST the_EXCUSES)
+    list(PREPEND threads "--threads 1")
+  endif()
+  list(TRANSFORM the_MODES PREPEND "--threads 4 ")
+  list(TRANSFORM the_FILE_MODES PREPEND "--threads 4 ")
+
+  set(http http http-timeouts http-shutdown)
+  set(broker broker broker-timeouts broker-shutdown)
+  ladder_conformance_matrix(${stage} "${options}" "${threads}" "${http};${broker}")
+  ladder_conformance_matrix(${stage} "${options}" "${the_MODES}" "http;http-shutdown;broker")
+  ladder_conformance_matrix(${stage} "${options}" "${the_FILE_MODES}" "${http}")
+endfunction()
+
+ladder_conformance(00-qt-baseline qt EXCUSES half-close threads)
+ladder_conformance(01-thread-per-connection threads EXCUSES threads)
+ladder_conformance(02-thread-pool poll MODES "--queue two-lock" "--queue mutex")
+ladder_conformance(03-epoll epoll MODES "--accept shared" "--accept reuseport" FILE_MODES "--file read")
+ladder_conformance(04-libaio aio FILE_MODES "--direct")
+ladder_conformance(05-io-uring io-uring)

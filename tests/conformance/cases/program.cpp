@@ -1,0 +1,168 @@
+// The command line, start-up and exit, for either protocol.
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "harness/fixture.hpp"
+
+namespace ladder::conformance {
+namespace {
+
+using Program = Conformance;
+using ProgramShutdown = Conformance;
+
+bool has_ipv6_loopback() {
+  const Fd socket(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in6 address{.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
+  return ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
+// A peer that the server has accepted, and that waits for nothing.
+Peer quiet_peer(const Server& server) {
+  if (subject.protocol == "broker") return new_client(server);
+  HttpClient client(server);
+  client.get("/");
+  return client;
+}
+
+TEST_F(Program, AnnouncesItsPortOnLoopbackAndThenSaysNothing) {
+  start();
+  expect_service();
+  server().signal(SIGTERM);
+  server().wait();
+  EXPECT_NE(server().port(), "0");
+  EXPECT_EQ(server().standard_output(), "listening on 127.0.0.1:" + server().port() + "\n");
+  if (!subject.excuses.contains("threads")) {
+    EXPECT_EQ(server().standard_error(), "");
+  }
+}
+
+TEST_F(Program, ListensOnIpv6) {
+  if (!has_ipv6_loopback()) GTEST_SKIP() << "this system has no ::1";
+  start({{"--host", "::1"}});
+  EXPECT_EQ(server().standard_output(), "listening on [::1]:" + server().port() + "\n");
+  expect_service();
+}
+
+TEST_F(Program, ListensOnAName) {
+  start({{"--host", "localhost"}});
+  ASSERT_TRUE(server().host() == "127.0.0.1" || server().host() == "::1") << server().host();
+  expect_service();
+}
+
+TEST_F(Program, HelpGivesTheFlagsAndTheDefaultPort) {
+  Process& help = run({subject.program, subject.protocol, "--help"});
+  EXPECT_EQ(help.wait(), 0);
+  for (const char* text : {"--host", "--port", "--threads", "--timeout", "--max-connections",
+                           "--log", subject.protocol == "http" ? "8080" : "5555"}) {
+    EXPECT_TRUE(contains(help.standard_output(), text)) << text;
+  }
+}
+
+TEST_F(Program, SaysSoIfThreadsHasNoEffect) {
+  const std::string said = run({subject.program, subject.protocol, "--help"}).standard_output() +
+                           start({{"--threads", "3"}}).standard_error();
+  EXPECT_EQ(contains(said, "no effect"), subject.excuses.contains("threads")) << said;
+  expect_service();
+}
+
+TEST_F(Program, RefusesAMissingOrUnknownCommand) {
+  expect_refusal(run({subject.program}), 2);
+  expect_refusal(run({subject.program, "gopher"}), 2);
+}
+
+TEST_F(Program, RefusesABadFlagAndNamesIt) {
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {"--no-such-flag", ""}, {"--port", "65536"},       {"--port", "eighty"},
+      {"--threads", "0"},     {"--timeout", "-1"},       {"--timeout", "nan"},
+      {"--timeout", ""},      {"--max-connections", "0"}};
+  for (const auto& [flag, value] : mistakes) {
+    Process& refused = run(server_command({{flag, value}}));
+    expect_refusal(refused, 2);
+    EXPECT_TRUE(contains(refused.standard_error(), flag)) << flag;
+  }
+}
+
+TEST_F(Program, RefusesAPortInUse) {
+  const std::string port = start().port();
+  Process& second = run(server_command({{"--port", port}}));
+  expect_refusal(second, 1);
+  EXPECT_TRUE(contains(second.standard_error(), port));
+  expect_service();
+}
+
+TEST_F(Program, UsesNoCpuWhenIdle) {
+  start();
+  expect_service();
+  Peer served = quiet_peer(server());
+  Peer silent(server());
+  Peer halfway(server());
+  halfway.deliver(subject.protocol == "http" ? "GET / HT" : frame(Kind::client_hello) + "\x05");
+  server().wait_until_idle(idle_wake_ups);
+}
+
+// Ctrl-Z and `fg` make several kinds of wait fail with EINTR, even with no signal handler.
+TEST_F(Program, SurvivesBeingSuspended) {
+  start();
+  Peer peer = quiet_peer(server());
+  server().settle();
+  server().signal(SIGSTOP);
+  wait_until("the server stops", [&] { return contains(server().proc("status"), "State:\tT"); });
+  server().signal(SIGCONT);
+  expect_service();
+  peer.expect_silence();
+}
+
+TEST_F(ProgramShutdown, ExitsCleanlyOnEitherSignalAsSoonAsItListens) {
+  for (const int signal : {SIGINT, SIGTERM}) {
+    start().signal(signal);
+    EXPECT_EQ(server().wait(), 0);
+  }
+}
+
+TEST_F(ProgramShutdown, LeavesThePortFreeAtOnce) {
+  const std::string port = start().port();
+  // The side that closes first is left in TIME_WAIT. That defeats a bind() without SO_REUSEADDR,
+  // and keeps the kernel from giving the port to another test meanwhile.
+  Peer peer = quiet_peer(server());
+  server().signal(SIGTERM);
+  peer.drain();
+  peer.close();
+  EXPECT_EQ(server().wait(), 0);
+
+  EXPECT_EQ(start({{"--port", port}}).port(), port);
+  expect_service();
+}
+
+TEST_F(ProgramShutdown, EndsConnectionsInEveryState) {
+  start();
+  std::vector<Peer> peers;
+  for (int i = 0; i < 5; ++i) {
+    peers.push_back(quiet_peer(server()));
+    peers.emplace_back(server());
+    peers.emplace_back(server()).deliver(subject.protocol == "http" ? "GET /" : "\x02");
+  }
+  server().signal(SIGINT);
+  for (Peer& peer : peers) {
+    peer.drain();
+    peer.close();
+  }
+  EXPECT_EQ(server().wait(), 0);
+}
+
+TEST_F(ProgramShutdown, ExitsWhileAcceptingIsPaused) {
+  start({{"--max-connections", "1"}});
+  Peer inside = quiet_peer(server());
+  Peer outside(server());
+  server().settle();
+  server().signal(SIGTERM);
+  inside.drain();
+  inside.close();
+  outside.close();
+  EXPECT_EQ(server().wait(), 0);
+}
+
+}  // namespace
+}  // namespace ladder::conformance

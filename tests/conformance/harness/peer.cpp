@@ -1,0 +1,222 @@
+#include "harness/peer.hpp"
+
+#include <fmt/core.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <memory>
+
+namespace ladder::conformance {
+namespace {
+
+std::atomic<unsigned> peers_made = 0;
+
+template <typename Value>
+void set(const Fd& socket, int level, int option, Value value) {
+  checked(::setsockopt(socket.get(), level, option, &value, sizeof value), "setsockopt");
+}
+
+Fd connect_to(const Server& server, Buffer buffer) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(server.host().c_str(), server.port().c_str(), &hints, &found) != 0) {
+    throw Failure("the server's first line names no numeric address and port");
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> address(found, ::freeaddrinfo);
+
+  Fd socket(checked(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+  set(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  // This bounds connect(). Every later call is made with MSG_DONTWAIT.
+  set(socket, SOL_SOCKET, SO_SNDTIMEO, timeval{static_cast<time_t>(subject.patience.count()), 0});
+  if (buffer == Buffer::small) set(socket, SOL_SOCKET, SO_RCVBUF, 16 * 1024);
+  checked(::connect(socket.get(), address->ai_addr, address->ai_addrlen), "connect");
+  return socket;
+}
+
+}  // namespace
+
+Peer::Peer(const Server& server, Buffer buffer, const std::string& role)
+    : server_(&server),
+      name_(fmt::format("{} {}", role, ++peers_made)),
+      socket_(connect_to(server, buffer)) {
+  transcript::record(name_ + " connected");
+}
+
+void Peer::send(std::string_view bytes) {
+  while (bytes.remove_prefix(send_some(bytes)), !bytes.empty()) wait(POLLOUT, "room to send");
+}
+
+void Peer::send_while_receiving(std::string_view bytes) {
+  while (bytes.remove_prefix(send_some(bytes)), !bytes.empty()) {
+    wait(ended_ ? POLLOUT : POLLOUT | POLLIN, "room to send, or input");
+    receive_some();
+  }
+}
+
+std::size_t Peer::offer(std::string_view bytes) {
+  std::size_t sent = 0;
+  while (sent < bytes.size()) {
+    std::size_t more = send_some(bytes.substr(sent));
+    if (more == 0) {
+      server_->settle();
+      more = send_some(bytes.substr(sent));
+    }
+    if (more == 0) break;
+    sent += more;
+  }
+  return sent;
+}
+
+void Peer::deliver(std::string_view bytes) {
+  send(bytes);
+  wait_until("the server reads what " + name_ + " sent",
+             [this] { return far_end().value_or(FarEnd{}).unread_bytes == 0; });
+  server_->settle();
+}
+
+std::string Peer::receive(std::size_t size) {
+  while (input_.size() < size) {
+    receive_more(fmt::format("the last {} of {} bytes", size - input_.size(), size));
+  }
+  std::string bytes = input_.substr(0, size);
+  input_.erase(0, size);
+  return bytes;
+}
+
+std::string Peer::receive_through(std::string_view delimiter) {
+  while (!contains(input_, delimiter)) {
+    if (input_.size() > mib) fail("found no " + printable(delimiter) + " in " + printable(input_));
+    receive_more(printable(delimiter));
+  }
+  return receive(input_.find(delimiter) + delimiter.size());
+}
+
+bool Peer::has_input() {
+  if (input_.empty()) receive_some();
+  return !input_.empty() || ended_;
+}
+
+void Peer::wait_for_input() {
+  while (input_.empty()) receive_more("input");
+}
+
+void Peer::expect_silence() {
+  server_->settle();
+  if (!has_input()) return;
+  fail(input_.empty() ? "expected the connection to stay open, but it ended"
+                      : "expected nothing yet, but got " + printable(input_));
+}
+
+void Peer::expect_end() {
+  while (!has_input()) wait(POLLIN, "the server to end the connection");
+  if (!input_.empty()) fail("expected the connection to end, but got " + printable(input_));
+  if (was_reset_) fail("expected an orderly end, but got a reset, which can destroy a reply");
+}
+
+std::size_t Peer::drain() {
+  const auto give_up = Clock::now() + subject.patience;
+  std::size_t total = 0;
+  while (total += input_.size(), input_.clear(), !ended_) {
+    if (Clock::now() > give_up) fail("expected the connection to end, but input kept coming");
+    wait(POLLIN, "the server to end the connection");
+    receive_some();
+  }
+  return total;
+}
+
+void Peer::half_close() {
+  transcript::record(name_ + " ended its output");
+  checked(::shutdown(socket_.get(), SHUT_WR), "shutdown");
+}
+
+void Peer::close() {
+  transcript::record(name_ + " closed");
+  socket_.reset();
+}
+
+void Peer::reset() {
+  transcript::record(name_ + " reset its connection");
+  set(socket_, SOL_SOCKET, SO_LINGER, ::linger{1, 0});
+  socket_.reset();
+}
+
+void Peer::fail(const std::string& problem) const {
+  throw Failure(name_ + " " + problem);
+}
+
+std::size_t Peer::send_some(std::string_view bytes) {
+  const ssize_t sent =
+      ::send(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent < 0 && errno != EAGAIN) fail(fmt::format("could not send: {}", std::strerror(errno)));
+  if (sent <= 0) return 0;
+  transcript::record(name_ + " sent", bytes.substr(0, sent));
+  return sent;
+}
+
+void Peer::receive_some() {
+  if (ended_) return;
+  std::array<char, 64 * kib> piece;
+  const ssize_t got = ::recv(socket_.get(), piece.data(), piece.size(), MSG_DONTWAIT);
+  if (got > 0) {
+    input_.append(piece.data(), got);
+    transcript::record(name_ + " received", std::string_view(piece.data(), got));
+  } else if (got == 0 || errno != EAGAIN) {
+    ended_ = true;
+    was_reset_ = got < 0;
+    transcript::record(name_ + (was_reset_ ? " received a reset" : " received the end of input"));
+  }
+}
+
+void Peer::receive_more(const std::string& awaited) {
+  if (ended_) fail("waited for " + awaited + ", but the connection ended");
+  wait(POLLIN, awaited);
+  receive_some();
+}
+
+void Peer::wait(short events, const std::string& awaited) const {
+  pollfd entry{socket_.get(), events, 0};
+  if (::poll(&entry, 1, static_cast<int>(subject.patience.count() * 1000)) == 0) {
+    fail(fmt::format("waited {} s in vain for {}", subject.patience.count(), awaited));
+  }
+}
+
+std::optional<Peer::FarEnd> Peer::far_end() const {
+  sockaddr_in ours{};
+  sockaddr_in theirs{};
+  socklen_t size = sizeof ours;
+  ::getsockname(socket_.get(), reinterpret_cast<sockaddr*>(&ours), &size);
+  if (ours.sin_family != AF_INET) return std::nullopt;
+  ::getpeername(socket_.get(), reinterpret_cast<sockaddr*>(&theirs), &size);
+
+  struct {
+    nlmsghdr header;
+    inet_diag_req_v2 body;
+  } question{{sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST}, {AF_INET, IPPROTO_TCP}};
+  question.body.id = {.idiag_sport = theirs.sin_port,
+                      .idiag_dport = ours.sin_port,
+                      .idiag_src = {theirs.sin_addr.s_addr},
+                      .idiag_dst = {ours.sin_addr.s_addr},
+                      .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
+  struct {
+    nlmsghdr header;
+    inet_diag_msg body;
+  } answer{};
+  const Fd kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  ::send(kernel.get(), &question, sizeof question, 0);
+  ::recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT);
+  const bool found =
+      answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY && answer.body.idiag_state != TCP_LISTEN;
+  if (!found) return std::nullopt;
+  constexpr int keep_alive_timer = 2;
+  return FarEnd{answer.body.idiag_rqueue, answer.body.idiag_timer == keep_alive_timer};
+}
+
+}  // namespace ladder::conformance

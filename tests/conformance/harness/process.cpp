@@ -1,0 +1,115 @@
+#include "harness/process.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include "harness/seccomp.hpp"
+#include "harness/support.hpp"
+
+namespace ladder::conformance {
+namespace {
+
+Fd memory_file() {
+  Fd file(checked(::memfd_create("output", MFD_CLOEXEC), "memfd_create"));
+  // Without it, two threads that write together can overwrite each other's lines.
+  checked(::fcntl(file.get(), F_SETFL, O_APPEND), "fcntl");
+  return file;
+}
+
+std::string contents(const Fd& file) {
+  return read_file(fmt::format("/proc/self/fd/{}", file.get()));
+}
+
+// Runs in the child, between fork() and exec().
+bool prepare_child(pid_t parent, const Restrictions& restrictions, CallFilter& filter) {
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) return false;
+  // An ignored signal stays so across exec(), which would hide a server that forgets SIGPIPE.
+  for (const int number : {SIGPIPE, SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
+  const rlimit no_core{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  const rlimit descriptors{restrictions.descriptor_limit, restrictions.descriptor_limit};
+  if (descriptors.rlim_max > 0 && ::setrlimit(RLIMIT_NOFILE, &descriptors) != 0) return false;
+  if (restrictions.obeys_permissions) {
+    // These fail for an ordinary user, who has neither power to begin with.
+    ::prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
+    ::prctl(PR_CAPBSET_DROP, CAP_DAC_READ_SEARCH);
+  }
+  return restrictions.blocked_calls.empty() || filter.install();
+}
+
+}  // namespace
+
+Process::Process(std::vector<std::string> command, const Restrictions& restrictions)
+    : output_(memory_file()), errors_(memory_file()) {
+  std::vector<char*> arguments;
+  for (std::string& word : command) {
+    if (!arguments.empty()) command_line_ += ' ';
+    command_line_ += contains(word, " ") ? "'" + word + "'" : word;
+    arguments.push_back(word.data());
+  }
+  arguments.push_back(nullptr);
+  transcript::record("ran " + command_line_);
+
+  const Fd no_input(checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
+  CallFilter filter(restrictions.blocked_calls);
+  const pid_t parent = ::getpid();
+  pid_ = checked(::fork(), "fork");
+  if (pid_ > 0) return;
+
+  ::dup2(no_input.get(), STDIN_FILENO);
+  ::dup2(output_.get(), STDOUT_FILENO);
+  ::dup2(errors_.get(), STDERR_FILENO);
+  if (prepare_child(parent, restrictions, filter)) ::execvp(arguments[0], arguments.data());
+  std::perror(arguments[0]);
+  ::_exit(127);
+}
+
+Process::~Process() {
+  if (wait_status_) return;
+  ::kill(pid_, SIGKILL);
+  ::waitpid(pid_, nullptr, 0);
+}
+
+std::string Process::standard_output() const {
+  return contents(output_);
+}
+
+std::string Process::standard_error() const {
+  return contents(errors_);
+}
+
+void Process::signal(int number) {
+  if (ended()) return;
+  transcript::record(fmt::format("sent the server SIG{}", ::sigabbrev_np(number)));
+  checked(::kill(pid_, number), "kill");
+}
+
+bool Process::ended() {
+  int status = 0;
+  if (!wait_status_ && ::waitpid(pid_, &status, WNOHANG) == pid_) wait_status_ = status;
+  return wait_status_.has_value();
+}
+
+int Process::wait() {
+  wait_until("the program exits", [this] { return ended(); });
+  const int status = wait_status_.value_or(0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+std::string Process::fate() {
+  if (!ended()) return "is still running";
+  const int status = wait_status_.value_or(0);
+  if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  return fmt::format("was killed by signal {} ({})", WTERMSIG(status),
+                     ::strsignal(WTERMSIG(status)));
+}
+
+}  // namespace ladder::conformance

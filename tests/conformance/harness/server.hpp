@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/process.hpp"
+#include "harness/support.hpp"
+
+namespace ladder::conformance {
+
+/// The subject's command line: any free port and a modest connection limit, then its mode, then
+/// `flags`, each overriding those before.
+std::vector<std::string> server_command(const Flags& flags);
+
+/// The subject, running, and what /proc shows of it. Only the test's own thread may call the
+/// methods that wait.
+class Server : public Process {
+ public:
+  explicit Server(const Flags& flags, const Restrictions& restrictions = {})
+      : Process(server_command(flags), restrictions) {}
+
+  /// Reads the first line of output. False if the program ended without one.
+  bool wait_until_listening();
+  const std::string& host() const { return host_; }
+  const std::string& port() const { return port_; }
+
+  /// Waits for a moment at which all its threads sleep: it has done all that it is going to do
+  /// about what has happened so far. This lets a test see that something does not happen.
+  void settle() const;
+
+  /// Waits for a spell in which it uses next to no CPU and wakes at most `wake_ups` times.
+  void wait_until_idle(std::size_t wake_ups) const;
+
+  /// Its open descriptors, and what each refers to.
+  std::map<int, std::string> descriptors() const;
+  /// Those whose target contains `text`.
+  std::vector<int> descriptors_of(const std::string& text) const;
+  /// The number of descriptors once it has settled.
+  std::size_t settled_descriptor_count() const;
+  void wait_for_descriptor_count(std::size_t most) const;
+  /// Sets its soft limit so that it can open only `spare` more descriptors.
+  void leave_descriptors(std::size_t spare) const;
+
+  /// A file in its /proc folder.
+  std::string proc(const std::string& name) const;
+  std::vector<std::string> threads() const;
+  std::size_t resident_bytes() const;
+
+ private:
+  struct Activity {
+    bool asleep = true;
+    std::size_t sleeps = 0;
+    std::vector<std::string> threads;
+    bool operator==(const Activity&) const = default;
+  };
+
+  Activity activity() const;
+  Seconds cpu_time() const;
+
+  std::string host_;
+  std::string port_;
+};
+
+/// The number after `label` in a file from /proc, or 0 if there is none.
+std::size_t number_after(const std::string& text, const std::string& label, int base = 10);
+
+}  // namespace ladder::conformance

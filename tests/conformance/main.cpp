@@ -1,0 +1,119 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <deque>
+#include <iostream>
+
+#include "harness/server.hpp"
+
+namespace ladder::conformance {
+namespace {
+
+constexpr const char* usage =
+    R"(usage: ladder-conformance [OPTION...] http|broker PROGRAM [FLAG...]
+
+Starts PROGRAM afresh for each test, with the FLAGs, and talks to it over loopback.
+
+  --excuse NAME     half-close, or threads if --threads has no effect; may be repeated
+  --mechanism NAME  also check how it waits: qt, threads, poll, epoll, aio or io-uring
+  --patience S      give up on any one wait after S seconds, from 6 to 25 (default 20)
+  --left-out NAME   only report that the stage NAME was not built
+  --gtest_...       GoogleTest's options, such as --gtest_filter='HttpRanges.*'
+
+Exits 0 if all pass, 1 if any fails, 2 for bad usage, and 77 if PROGRAM cannot run on this
+system (1 if CI is set).
+)";
+
+constexpr int unavailable_status = 69;
+constexpr int skipped_status = 77;
+
+using Words = std::deque<std::string>;
+
+std::string take(Words& words, const std::set<std::string>& choices = {}) {
+  if (words.empty()) throw std::invalid_argument("an argument is missing");
+  std::string word = std::move(words.front());
+  words.pop_front();
+  if (!choices.empty() && !choices.contains(word)) throw std::invalid_argument("unknown: " + word);
+  return word;
+}
+
+void read_option(Words& words) {
+  const std::string option = take(words, {"--excuse", "--mechanism", "--patience"});
+  if (option == "--excuse") {
+    subject.excuses.insert(take(words, {"half-close", "threads"}));
+  } else if (option == "--mechanism") {
+    subject.mechanism = take(words, {"qt", "threads", "poll", "epoll", "aio", "io-uring"});
+  } else {
+    const double seconds = std::strtod(take(words).c_str(), nullptr);
+    if (!(seconds >= 6 && seconds <= 25)) throw std::invalid_argument("bad --patience");
+    subject.patience = Seconds(seconds);
+  }
+}
+
+void read_subject(Words words) {
+  const auto at_flag = [&] { return !words.empty() && words.front().starts_with("--"); };
+  while (at_flag()) read_option(words);
+  subject.protocol = take(words, {"http", "broker"});
+  subject.program = take(words);
+  while (!words.empty()) {
+    const std::string flag = take(words);
+    subject.mode[flag] = words.empty() || at_flag() ? "" : take(words);
+  }
+}
+
+// Suites named Http... and Broker... belong to one protocol; the others serve both.
+void leave_out_other_suites() {
+  std::string& filter = testing::GTEST_FLAG(filter);
+  filter += contains(filter, "-") ? ":" : "-";
+  filter += subject.protocol == "http" ? "Broker*" : "Http*";
+  if (subject.mechanism.empty()) filter += ":*Mechanism*";
+}
+
+int skip(const std::string& reason) {
+  const char* const ci = std::getenv("CI");
+  const bool strict = ci != nullptr && *ci != '\0';
+  std::cout << (strict ? "Failed, as CI skips nothing: " : "Skipped: ") << reason;
+  return strict ? 1 : skipped_status;
+}
+
+int run_suite() {
+  if (!testing::GTEST_FLAG(list_tests)) {
+    // A program that cannot start is reported once, not by every test.
+    Server trial({});
+    if (!trial.wait_until_listening()) {
+      if (trial.wait() == unavailable_status) return skip(trial.standard_error());
+      throw Failure(trial.command_line() + " " + trial.fate() + "\n" + trial.standard_error());
+    }
+    transcript::take();
+  }
+  leave_out_other_suites();
+  const int status = RUN_ALL_TESTS();
+  if (testing::UnitTest::GetInstance()->test_to_run_count() == 0) throw Failure("no test matches");
+  return status;
+}
+
+}  // namespace
+}  // namespace ladder::conformance
+
+int main(int argc, char** argv) {
+  using namespace ladder::conformance;
+  if (argc == 2 && argv[1] == std::string_view("--help")) {
+    std::cout << usage;
+    return 0;
+  }
+  try {
+    testing::InitGoogleTest(&argc, argv);
+    const Words words(argv + 1, argv + argc);
+    if (words.size() == 2 && words[0] == "--left-out") {
+      return skip(words[1] + " was left out of the build; ./ladder doctor says why\n");
+    }
+    read_subject(words);
+    return run_suite();
+  } catch (const std::invalid_argument& error) {
+    std::cerr << "ladder-conformance: " << error.what() << "\n" << usage;
+    return 2;
+  } catch (const std::exception& error) {
+    std::cerr << "ladder-conformance: " << error.what() << "\n";
+    return 1;
+  }
+}
