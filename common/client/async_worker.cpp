@@ -1,0 +1,92 @@
+#include "client/async_worker.hpp"
+
+#include "client/core/dial.hpp"
+#include "client/core/jobs.hpp"
+#include "client/core/ring_connection.hpp"
+
+namespace ladder::client {
+
+class AsyncWorker::State : public Owner {
+ public:
+  State(uring::Ring& ring, Function function, Options options)
+      : ring_(ring),
+        options_(checked(std::move(options))),
+        addresses_(find_broker(options_)),
+        jobs_(std::move(function), options_) {
+    connect();
+  }
+
+  // The function may be the caller, so the connection is left alone until the Ring's next turn.
+  void stop() {
+    if (jobs_.stopping()) return;
+    jobs_.stop();
+    alarm_.emplace(ring_, *this, Clock::now());
+  }
+
+ private:
+  void advance() override {
+    try {
+      if (jobs_.stopping()) return part();
+      if (!connection_) return connect();
+      work();
+    } catch (const Error& error) {
+      connection_.reset();
+      alarm_.reset();
+      if (jobs_.stopping()) return;
+      const TimePoint retry_time = jobs_.failed(error);
+      if (!jobs_.stopping()) alarm_.emplace(ring_, *this, retry_time);
+    }
+  }
+
+  void connect() {
+    const auto hello = broker::FrameStart::worker_hello(options_.window);
+    connection_.emplace(ring_, *this, options_, addresses_, hello);
+    announced_ = false;
+  }
+
+  void work() {
+    connection_->check_alive();
+    if (!connection_->connected()) return;
+    // If answer() breaks off, it has made replies, and their send will bring us back here.
+    if (!connection_->receiving() && jobs_.answer(connection_->inbox(), connection_->outbox())) {
+      connection_->receive();
+    }
+    connection_->send();
+    if (!std::exchange(announced_, true)) jobs_.connected();
+  }
+
+  // As Connection::part() does: send the rest, end our half, and read until the broker ends its.
+  void part() {
+    if (!std::exchange(parting_, true)) alarm_.emplace(ring_, *this, Clock::now() + parting_time);
+    if (!connection_ || !connection_->connected() || alarm_->rung()) {
+      connection_.reset();
+      alarm_.reset();
+      return;
+    }
+    connection_->check_alive();
+    if (connection_->outbox().empty()) ::shutdown(connection_->socket(), SHUT_WR);
+    connection_->send();
+    if (connection_->receiving()) return;
+    while (connection_->inbox().next() != nullptr) continue;
+    connection_->receive();
+  }
+
+  uring::Ring& ring_;
+  Options options_;
+  std::vector<Address> addresses_;
+  Jobs jobs_;
+  std::optional<RingConnection> connection_;
+  std::optional<Alarm> alarm_;
+  bool announced_ = false;
+  bool parting_ = false;
+};
+
+AsyncWorker::AsyncWorker(uring::Ring& ring, Function function, Options options)
+    : state_(std::make_unique<State>(ring, std::move(function), std::move(options))) {}
+AsyncWorker::~AsyncWorker() = default;
+
+void AsyncWorker::stop() {
+  state_->stop();
+}
+
+}  // namespace ladder::client

@@ -1,0 +1,102 @@
+#include "client/client.hpp"
+
+#include "client/core/calls.hpp"
+#include "client/core/connection.hpp"
+#include "client/core/dial.hpp"
+
+namespace ladder::client {
+namespace {
+
+// Small requests are held until there are this many bytes of them.
+constexpr std::size_t batch_bytes = 64 * 1024;
+
+}  // namespace
+
+class Client::State {
+ public:
+  explicit State(Options options)
+      : options_(checked(std::move(options))), calls_(options_.timeout) {
+    connect();
+  }
+  ~State() { hang_up(); }
+
+  CallId send(std::string_view request) {
+    if (!connection_) connect();
+    Outbox& outbox = connection_->outbox;
+    const CallId id = calls_.start(outbox, request.size());
+    if (request.size() >= Outbox::large_bytes || outbox.size() >= batch_bytes) {
+      connection_->flush(request);
+    } else {
+      outbox.add(request);
+    }
+    return id;
+  }
+
+  void flush() {
+    if (connection_) connection_->flush();
+  }
+
+  Reply& receive() {
+    if (unanswered() == 0) throw std::logic_error("receive() needs an unanswered send()");
+    Calls::Ended* ended = calls_.next_failed();
+    while (ended == nullptr) {
+      try {
+        ended = calls_.next_answered(connection_->inbox);
+        if (ended == nullptr && !connection_->exchange(calls_.deadline())) {
+          calls_.expire(Clock::now());
+        }
+        calls_.check_worth_keeping(connection_->outbox);
+      } catch (const Error& error) {
+        hang_up();
+        calls_.fail_all(error);
+      }
+      if (ended == nullptr) ended = calls_.next_failed();
+    }
+    return ended->reply;
+  }
+
+  std::size_t unanswered() const { return calls_.unanswered(); }
+
+ private:
+  void connect() { connection_.emplace(options_, broker::FrameStart::client_hello()); }
+
+  void hang_up() {
+    if (connection_ && calls_.outstanding()) reset_on_close(connection_->socket());
+    connection_.reset();
+  }
+
+  Options options_;
+  Calls calls_;
+  std::optional<Connection> connection_;
+};
+
+Client::Client(Options options) : state_(std::make_unique<State>(std::move(options))) {}
+Client::~Client() = default;
+Client::Client(Client&&) noexcept = default;
+Client& Client::operator=(Client&&) noexcept = default;
+
+std::string Client::call(std::string_view request) {
+  if (unanswered() > 0) throw std::logic_error("receive() the replies to send() before a call()");
+  send(request);
+  Reply& reply = receive();
+  if (reply.error) throw *reply.error;
+  return std::move(reply.body);
+}
+
+CallId Client::send(std::string_view request) {
+  return state_->send(request);
+}
+
+void Client::flush() {
+  state_->flush();
+}
+
+Reply& Client::receive() {
+  return state_->receive();
+}
+
+std::size_t Client::unanswered() const {
+  return state_->unanswered();
+}
+
+}  // namespace ladder::client

@@ -1,0 +1,116 @@
+#include "client/core/connection.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "client/core/dial.hpp"
+#include "net/error.hpp"
+#include "net/socket.hpp"
+
+namespace ladder::client {
+namespace {
+
+// A wait starts in recv() itself, which saves a call, and moves to poll() after this long.
+constexpr std::chrono::microseconds receive_time = std::chrono::milliseconds(20);
+
+// Returns 0 or an errno.
+int connect_by(int socket, const Address& address, int stop_fd, TimePoint deadline) {
+  if (::connect(socket, address.get(), address.size) == 0) return 0;
+  if (errno != EINPROGRESS) return errno;
+  if (wait_for(socket, POLLOUT, stop_fd, deadline) == 0) return ETIMEDOUT;
+  int error = 0;
+  socklen_t size = sizeof error;
+  check(::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size), "getsockopt");
+  return error;
+}
+
+Fd connect_to_broker(const Options& options, int stop_fd) {
+  const std::vector<Address> addresses = find_broker(options);
+  const TimePoint deadline = Clock::now() + options.connect_timeout;
+  int error = 0;
+  for (const Address& address : addresses) {
+    Fd socket = open_socket(address, SOCK_NONBLOCK);
+    error = socket ? connect_by(socket.get(), address, stop_fd, deadline) : errno;
+    if (error == 0) return socket;
+  }
+  throw unreachable(options, error);
+}
+
+}  // namespace
+
+short wait_for(int fd, short events, int stop_fd, TimePoint deadline) {
+  std::array<pollfd, 2> watched{{{fd, events}, {stop_fd, POLLIN}}};
+  // poll() can wait for 24 days at most, and a signal ends it early.
+  while (true) {
+    const int ready = ::poll(watched.data(), watched.size(), milliseconds_until(deadline));
+    if (ready < 0 && errno == EINTR) continue;
+    if (check(ready, "poll") > 0) return watched[1].revents != 0 ? short{0} : watched[0].revents;
+    if (Clock::now() >= deadline) return 0;
+  }
+}
+
+Connection::Connection(const Options& options, const broker::FrameStart& hello, int stop_fd)
+    : inbox(options.max_message), socket_(connect_to_broker(options, stop_fd)), stop_fd_(stop_fd) {
+  check(::fcntl(socket(), F_SETFL, 0), "fcntl");  // blocking from here on
+  const timeval limit{.tv_usec = receive_time.count()};
+  check(::setsockopt(socket(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit), "setsockopt");
+  outbox.add(hello.bytes());
+  flush();
+}
+
+void Connection::flush(std::string_view body) {
+  while (!outbox.empty() || !body.empty()) {
+    Output output = outbox.output();
+    const std::size_t queued = output.size();
+    if (queued == outbox.size() && output.room() > 0) output.add(body);
+
+    const ssize_t result = send_pieces(socket(), output.pieces(), MSG_DONTWAIT);
+    if (result < 0 && try_again(errno)) break;
+    // Nothing more can be sent, but a goodbye may be waiting to say why. So receive() reports it.
+    if (result < 0) return outbox.sent(outbox.size());
+
+    const auto sent = static_cast<std::size_t>(result);
+    outbox.sent(std::min(sent, queued));
+    body.remove_prefix(sent - std::min(sent, queued));
+    if (sent < output.size()) break;
+  }
+  outbox.add(body);
+}
+
+bool Connection::exchange(TimePoint deadline) {
+  flush();
+  if (outbox.empty() && Clock::now() + 2 * receive_time < deadline && receive(0)) return true;
+  // The broker stops reading a client that does not read its replies, so never wait to send alone.
+  while (true) {
+    const short events = outbox.empty() ? POLLIN : POLLIN | POLLOUT;
+    const short ready = wait_for(socket(), events, stop_fd_, deadline);
+    if (ready == 0) return false;
+    if ((ready & ~POLLOUT) != 0 && receive(MSG_DONTWAIT)) return true;
+    flush();
+  }
+}
+
+bool Connection::receive(int flags) {
+  const std::span<char> space = inbox.space();
+  const ssize_t got = ::recv(socket(), space.data(), space.size(), flags);
+  if (got < 0 && try_again(errno)) return false;
+  if (got <= 0) throw connection_lost(got < 0 ? errno : 0);
+  inbox.filled(got);
+  return true;
+}
+
+void Connection::part(TimePoint deadline) {
+  flush();
+  while (!outbox.empty() && wait_for(socket(), POLLOUT, -1, deadline) != 0) flush();
+  // To close with jobs unread would send a reset, and discard the replies still on their way.
+  ::shutdown(socket(), SHUT_WR);
+  std::array<char, 16 * 1024> unwanted;
+  while (Clock::now() < deadline && wait_for(socket(), POLLIN, -1, deadline) != 0) {
+    if (::recv(socket(), unwanted.data(), unwanted.size(), MSG_DONTWAIT) <= 0) return;
+  }
+}
+
+}  // namespace ladder::client

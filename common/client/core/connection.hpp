@@ -1,0 +1,41 @@
+#pragma once
+
+#include "client/core/inbox.hpp"
+#include "client/core/outbox.hpp"
+#include "net/clock.hpp"
+#include "net/fd.hpp"
+
+namespace ladder::client {
+
+/// Moves bytes between the broker and an Inbox and Outbox, in blocking calls. For one thread.
+class Connection {
+ public:
+  /// Connects and sends `hello`, or throws Error. Connecting and exchange() end early once
+  /// `stop_fd`, if there is one, is readable.
+  Connection(const Options& options, const broker::FrameStart& hello, int stop_fd = -1);
+
+  /// Sends what the socket takes now of the outbox and then of `body`, and queues the rest.
+  void flush(std::string_view body = {});
+  /// Sends, and waits for input, which the inbox must need. Returns false if none had come by
+  /// `deadline`, or on a stop. Throws Error at the connection's end.
+  bool exchange(TimePoint deadline);
+  /// Sends all that is queued, ends the connection, and waits until the broker has seen that.
+  void part(TimePoint deadline);
+
+  int socket() const { return socket_.get(); }
+
+  Inbox inbox;
+  Outbox outbox;
+
+ private:
+  bool receive(int flags);
+
+  Fd socket_;
+  int stop_fd_;
+};
+
+/// Waits for poll() `events` on `fd`. Returns those that occurred, or 0 at `deadline` or once
+/// `stop_fd` is readable. Either descriptor may be -1.
+short wait_for(int fd, short events, int stop_fd, TimePoint deadline);
+
+}  // namespace ladder::client

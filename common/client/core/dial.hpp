@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "client/types.hpp"
+#include "net/address.hpp"
+#include "net/fd.hpp"
+
+// What the blocking and the asynchronous connection do alike.
+namespace ladder::client {
+
+/// Returns `options`, or throws std::invalid_argument.
+Options checked(Options options);
+
+/// The broker's addresses, to be tried in order. Throws Error.
+std::vector<Address> find_broker(const Options& options);
+
+/// A TCP socket, not yet connected, with socket() `flags`. If it is empty, errno says why.
+Fd open_socket(const Address& address, int flags);
+
+/// Makes close() send a reset. To the broker a plain close is a half-close, after which it would
+/// still have our requests run.
+void reset_on_close(int socket);
+
+/// For a connect() that failed with `error`.
+Error unreachable(const Options& options, int error);
+/// For a recv() that failed with `error`, or with 0 for the end of input.
+Error connection_lost(int error);
+
+}  // namespace ladder::client

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "broker/frame.hpp"
+#include "client/types.hpp"
+
+namespace ladder::client {
+
+/// A message or an error from the broker.
+struct Frame {
+  broker::Kind kind{};
+  broker::Tag tag = 0;
+  Code code{};
+  std::string body;           ///< Or an error's text. Whatever buffer is left here is used again.
+  std::uint64_t refused = 0;  ///< The size of a body that was over the limit, and so is not here.
+};
+
+/// Turns a connection's input into frames. It makes no system call.
+class Inbox {
+ public:
+  explicit Inbox(std::size_t max_message) : max_message_(max_message) {}
+
+  /// Where to receive into, once next() has returned null: a large body's final place, or else a
+  /// buffer for many small frames. Do not call next() while the kernel has it.
+  std::span<char> space();
+  /// Reports that `bytes` were put into space().
+  void filled(std::size_t bytes);
+
+  /// The next whole frame, good until the next call, or null if it needs more input. Throws Error
+  /// for a goodbye, and for what no broker would send.
+  Frame* next();
+
+  /// The error for the body that `frame` lacks. `what` is "request" or "reply".
+  Error refusal(const Frame& frame, std::string_view what) const;
+
+ private:
+  enum class Part { header, prefix, body };
+
+  bool read_header();
+  bool read_prefix();
+  bool read_body();
+  std::string_view take(std::uint64_t most);
+  bool receives_in_place() const;
+
+  std::size_t max_message_;
+  std::array<char, 64 * 1024> buffer_;
+  std::string_view unread_;
+
+  Part part_ = Part::header;
+  broker::HeaderParser parser_;
+  broker::Header header_;
+  std::string prefix_;  // the tag and the code
+  Frame frame_;
+  std::size_t body_filled_ = 0;
+  std::uint64_t to_skip_ = 0;  // what is over a limit
+};
+
+}  // namespace ladder::client

@@ -1,0 +1,63 @@
+#include "client/core/outbox.hpp"
+
+#include <utility>
+
+namespace ladder::client {
+namespace {
+
+constexpr std::size_t max_spares = 4;
+constexpr std::size_t full_pack_bytes = 256 * 1024;
+
+std::string reuse(std::vector<std::string>& spares) {
+  if (spares.empty()) return {};
+  std::string spare = std::move(spares.back());
+  spares.pop_back();
+  return spare;
+}
+
+}  // namespace
+
+void Outbox::add(std::string_view bytes) {
+  if (bytes.empty()) return;
+  if (!last_is_open_) {
+    chunks_.push_back({reuse(spare_packs_), true});
+    chunks_.back().bytes.clear();
+  }
+  chunks_.back().bytes += bytes;
+  last_is_open_ = chunks_.back().bytes.size() < full_pack_bytes;
+  size_ += bytes.size();
+}
+
+void Outbox::add_or_swap(std::string& body) {
+  if (body.size() < large_bytes) return add(body);
+  size_ += body.size();
+  chunks_.push_back({std::exchange(body, reuse(spare_bodies_))});
+  last_is_open_ = false;
+}
+
+const Output& Outbox::output() {
+  output_ = {};
+  std::size_t skip = first_sent_;
+  for (const Chunk& chunk : chunks_) {
+    if (output_.room() == 0) return output_;
+    output_.add(std::string_view(chunk.bytes).substr(std::exchange(skip, 0)));
+  }
+  // To grow the last chunk now could move it while the kernel reads it.
+  last_is_open_ = false;
+  return output_;
+}
+
+void Outbox::sent(std::size_t bytes) {
+  size_ -= bytes;
+  first_sent_ += bytes;
+  while (!chunks_.empty() && first_sent_ >= chunks_.front().bytes.size()) {
+    Chunk& chunk = chunks_.front();
+    first_sent_ -= chunk.bytes.size();
+    std::vector<std::string>& spares = chunk.packed ? spare_packs_ : spare_bodies_;
+    if (spares.size() < max_spares) spares.push_back(std::move(chunk.bytes));
+    chunks_.pop_front();
+  }
+  if (chunks_.empty()) last_is_open_ = false;
+}
+
+}  // namespace ladder::client

@@ -1,0 +1,88 @@
+#include "client/core/ring_connection.hpp"
+
+#include <poll.h>
+
+#include <cerrno>
+
+#include "client/core/dial.hpp"
+#include "net/socket.hpp"
+
+namespace ladder::client {
+
+using uring::Operation;
+
+RingConnection::RingConnection(uring::Ring& ring, Owner& owner, const Options& options,
+                               const std::vector<Address>& addresses,
+                               const broker::FrameStart& hello)
+    : Handler(ring),
+      owner_(owner),
+      options_(options),
+      untried_(addresses),
+      buffers_(std::make_shared<Buffers>(options.max_message)) {
+  outbox().add(hello.bytes());
+  connect_to_next(0);
+  // The Owner hears even of an immediate failure from the Ring.
+  submit_timeout(failure_ ? Clock::now() : Clock::now() + options.connect_timeout, timeout_tag);
+}
+
+void RingConnection::check_alive() const {
+  if (failure_) throw *failure_;
+}
+
+void RingConnection::send() {
+  if (!connected_ || outbox().empty() || in_flight(send_tag) > 0) return;
+  submit_send(socket(), uring::Loan(buffers_, outbox().output().pieces()), send_tag);
+}
+
+void RingConnection::receive() {
+  if (!connected_ || receiving()) return;
+  submit_receive(socket(), uring::Loan(buffers_, inbox().space()), receive_tag);
+}
+
+void RingConnection::call_back_to_send() {
+  if (connected_ && in_flight(send_tag) == 0) submit_poll(socket(), POLLOUT, send_tag);
+}
+
+void RingConnection::on_completion(uring::Completion& completion) {
+  const int result = completion.result;
+  if (completion.operation == Operation::connect) on_connect(result);
+  if (completion.operation == Operation::send) on_send(result);
+  if (completion.operation == Operation::receive) on_receive(result);
+  if (completion.operation == Operation::timeout && !connected_ && !failure_) {
+    failure_ = unreachable(options_, ETIMEDOUT);
+  }
+  owner_.advance();
+}
+
+void RingConnection::connect_to_next(int last_error) {
+  while (!untried_.empty()) {
+    const Address& address = untried_.front();
+    untried_ = untried_.subspan(1);
+    Fd socket = open_socket(address, 0);
+    if (socket) {
+      socket_ = std::move(socket);
+      return submit_connect(socket_.get(), address, connect_tag);
+    }
+    last_error = errno;
+  }
+  failure_ = unreachable(options_, last_error);
+}
+
+void RingConnection::on_connect(int result) {
+  if (result < 0) return connect_to_next(-result);
+  connected_ = true;
+  submit_cancel(timeout_tag, cancel_tag);
+}
+
+void RingConnection::on_send(int result) {
+  if (result < 0 && try_again(-result)) return;
+  // After a failure a goodbye may be waiting to say why, so on_receive() reports the end.
+  outbox().sent(result < 0 ? outbox().size() : result);
+}
+
+void RingConnection::on_receive(int result) {
+  if (result > 0) return inbox().filled(result);
+  if (!try_again(-result)) failure_ = connection_lost(-result);
+}
+
+}  // namespace ladder::client

@@ -1,0 +1,12 @@
+# The flags and the measuring loop, which the drivers for other brokers share.
+add_library(ladder_echo_bench STATIC bench.cpp commands.cpp meter.cpp)
+target_link_libraries(ladder_echo_bench PUBLIC ladder_app)
+
+add_executable(ladder-mq main.cpp blocking_io.cpp)
+target_link_libraries(ladder-mq PRIVATE ladder_client ladder_echo_bench)
+if(liburing_FOUND)
+  target_sources(ladder-mq PRIVATE uring_io.cpp)
+  target_link_libraries(ladder-mq PRIVATE ladder_client_uring)
+else()
+  target_sources(ladder-mq PRIVATE no_uring_io.cpp)
+endif()

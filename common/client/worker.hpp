@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "client/types.hpp"
+
+namespace ladder::client {
+
+/// Answers the broker's jobs with one function, in blocking calls on the thread that runs it.
+class Worker {
+ public:
+  explicit Worker(Function function, Options options = {});
+  /// run() must have returned.
+  ~Worker();
+
+  /// Connects and works until stop(), reconnecting with back-off whenever the connection ends.
+  /// Throws Error if the first connection fails, unless Options::wait_for_broker is set.
+  void run();
+
+  /// Makes run() finish the job in hand, deliver its replies and return; the broker gives the other
+  /// jobs to another worker. Any thread may call it, and so may a signal handler. It is for good.
+  void stop();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ladder::client
