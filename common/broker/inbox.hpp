@@ -13,7 +13,13 @@ namespace ladder::broker {
 
 /// The length of a frame's body: its payload without any tag or code. There is none if the payload
 /// is too short for those.
-std::optional<std::uint64_t> body_bytes(const Header& header);
+inline std::optional<std::uint64_t> body_bytes(const Header& header) {
+  std::size_t fields = 0;
+  if (header.kind == Kind::tagged_message) fields = tag_bytes;
+  if (header.kind == Kind::error) fields = code_bytes;
+  if (header.length < fields) return std::nullopt;
+  return header.length - fields;
+}
 
 /// Turns one connection's input into messages. Its Session alone calls it.
 ///

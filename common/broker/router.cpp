@@ -210,8 +210,15 @@ void Router::update_listing(Client& client) {
     if (needed || !budget_.over_share(client)) rank = job.rank;
   }
   if (rank == client.listed_as) return;
-  if (client.listed_as) ready_clients_.erase(*client.listed_as);
-  if (rank) ready_clients_.emplace(*rank, &client);
+  if (client.listed_as && rank) {
+    auto entry = ready_clients_.extract(*client.listed_as);  // saves an allocation for each job
+    entry.key() = *rank;
+    ready_clients_.insert(std::move(entry));
+  } else if (rank) {
+    ready_clients_.emplace(*rank, &client);
+  } else if (client.listed_as) {
+    ready_clients_.erase(*client.listed_as);
+  }
   client.listed_as = rank;
 }
 

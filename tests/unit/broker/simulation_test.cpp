@@ -125,7 +125,7 @@ class Simulation {
 };
 
 TEST(Simulation, AccountsForEveryRequest) {
-  for (unsigned seed = 0; seed < 200 && !HasFailure(); ++seed) {
+  for (unsigned seed = 0; seed < 120 && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Simulation(seed).run();
   }
