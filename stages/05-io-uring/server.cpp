@@ -14,7 +14,8 @@ void Server::run() {
   submit_poll(woken_.fd(), POLLIN, mail_tag);
   submit_poll(stop_signal_fd(), POLLIN, stop_tag);
   resume_accepting();
-  while (!stopping_ || !connections_.empty()) {
+  // A close is only queued until the ring's next turn, and its client is waiting for it.
+  while (!stopping_ || !connections_.empty() || in_flight(close_tag) > 0) {
     set_alarm();
     ring_.run_once();
     const TimePoint now = Clock::now();
