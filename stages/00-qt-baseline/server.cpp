@@ -19,7 +19,9 @@ Server::Server(const Listener& listener, ConnectionLimit& limit, Service& servic
     throw std::runtime_error(acceptor_.errorString().toStdString());
   }
   connect(&stop_signal_, &QSocketNotifier::activated, this, &Server::stop);
-  connect(&acceptor_, &QTcpServer::newConnection, this, &Server::accept);
+  // Queued, so that Qt stops at one connection and never tries an empty queue. It remembers only a
+  // socket's first error: after one EAGAIN it would take EMFILE for another, and spin.
+  connect(&acceptor_, &QTcpServer::newConnection, this, &Server::accept, Qt::QueuedConnection);
   // When accept() fails, as it does with no descriptor left, Qt pauses and leaves the rest to us.
   connect(&acceptor_, &QTcpServer::acceptError, this, [this] {
     QTimer::singleShot(milliseconds_until(Clock::now() + accept_pause), this,
@@ -33,6 +35,7 @@ void Server::run() {
 }
 
 void Server::accept() {
+  if (stopping_) return;  // closing the acceptor has dropped the connection
   auto* connection =
       new Connection(acceptor_.nextPendingConnection(), std::move(next_slot_), service_);
   connections_.insert(connection);
