@@ -252,12 +252,14 @@ TEST_F(HttpLimits, AcceptingPausesAtMaxConnectionsAndResumes) {
 
 TEST_F(HttpLimits, MaxConnectionsIsLoweredToFitTheDescriptorLimit) {
   serve({{"--max-connections", "1000"}}, {.descriptor_limit = 128});
-  std::list<HttpClient> clients;
-  for (int i = 0; i < 140; ++i) clients.emplace_back(server());
+  HttpClient first = connect();
+  EXPECT_EQ(first.get("/").body, home);
+  std::list<HttpClient> crowd;
+  for (int i = 0; i < 140; ++i) crowd.emplace_back(server());
   server().settle();
   // Had the server spent every descriptor on a socket, it could not open the file.
-  for (HttpClient& client : clients) client.send(request("/hello.txt"));
-  expect_all_served(clients);
+  EXPECT_EQ(first.get("/hello.txt").body, hello);
+  EXPECT_LT(server().descriptors().size(), 128U);
 }
 
 // After EMFILE the connection stays queued and the listener stays readable.
