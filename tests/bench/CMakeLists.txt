@@ -8,3 +8,5 @@ else()
   ladder_leave_out(queue-bench "Google Benchmark is missing; install libbenchmark-dev")
 endif()
 add_subdirectory(broker)
+
+add_subdirectory(http)

@@ -1,0 +1,104 @@
+"""Turns what the user typed into suites, stages, peers and programs, or into a clear error."""
+
+import argparse
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+from tools import stages
+from tools.bench.peers import PEERS, Peer
+from tools.bench.plan import Suite
+from tools.bench.servers import Server
+from tools.bench.suites import SUITES, overview
+from tools.errors import UsageError
+from tools.stages import Stage
+
+MAX_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class Choices:
+    suites: list[Suite]
+    stages: list[Stage]
+    peers: list[Peer] | None  # None if the user did not say.
+    binaries: dict[str, Path]
+    remote: tuple[Server, str] | None
+    quick: bool
+    rounds: int | None
+
+    def peers_in(self, suite: Suite) -> list[Peer]:
+        if self.peers is None:  # The overview alone has a peer without being asked.
+            wanted = suite is overview.SUITE and self.stages
+            return [peer for peer in PEERS if peer.name == "nginx" and wanted]
+        return [peer for peer in self.peers if peer.protocol in suite.protocols]
+
+
+def choose(args: argparse.Namespace) -> Choices:
+    if args.rounds is not None and not 1 <= args.rounds <= MAX_ROUNDS:
+        raise UsageError(f"--rounds takes 1 to {MAX_ROUNDS}")
+    remote = None if args.url is None else parse_url(args.url)
+    suites = _suites(args.suite, args.quick, bool(remote))
+    chosen = [] if remote else stages.all_stages()
+    if args.stages is not None:
+        chosen = sorted({stages.resolve(word) for word in _words(args.stages)})
+    peers = None if args.peers is None else _peers(_words(args.peers), suites)
+    return Choices(suites, chosen, peers, _binaries(args.binary), remote, args.quick, args.rounds)
+
+
+def parse_url(typed: str) -> tuple[Server, str]:
+    text = typed.strip()
+    try:
+        parts = urlsplit(text if "://" in text else f"http://{text}")
+        port = parts.port
+    except ValueError as error:
+        raise UsageError(f"--url {typed!r} is not a URL: {error}") from error
+    if parts.scheme != "http" or not parts.hostname or parts.username is not None or port == 0:
+        raise UsageError("--url takes http://HOST[:PORT][/PATH], without TLS or a password")
+    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    return Server(parts.hostname, port or 80), quote(target, safe="%/?&=:@!$'()*+,;")
+
+
+def _words(typed: list[str]) -> list[str]:
+    """Commas separate as spaces do."""
+    words = [word.strip() for text in typed for word in text.split(",")]
+    words = [word for word in words if word]
+    for word in words:
+        if word.lower() in SUITES:
+            raise UsageError(f"put the suite before the flags: ./ladder bench {word} ...")
+    return words
+
+
+def _suites(typed: str | None, quick: bool, remote: bool) -> list[Suite]:
+    able = [suite for suite in SUITES.values() if suite.takes_url or not remote]
+    if typed is None:
+        return [overview.SUITE] if quick else able
+    name = re.sub("[-_ ]", "", typed.lower())
+    if name == "all":
+        return able
+    if name not in SUITES:
+        raise UsageError(f"there is no suite {typed!r}; choose from {', '.join(SUITES)} or all")
+    if SUITES[name] not in able:
+        raise UsageError(f"--url works with the suites {', '.join(suite.name for suite in able)}")
+    return [SUITES[name]]
+
+
+def _peers(words: list[str], suites: list[Suite]) -> list[Peer]:
+    protocols = {protocol for suite in suites for protocol in suite.protocols}
+    able = [peer for peer in PEERS if peer.protocol in protocols]
+    names = {word.lower() for word in words}
+    if unknown := names - {peer.name for peer in able} - {"all", "none"}:
+        listed = ", ".join(peer.name for peer in able) or "none"
+        raise UsageError(f"{min(unknown)!r} is not a peer here; the peers are: {listed}")
+    return [peer for peer in able if peer.name in names or "all" in names or not names]
+
+
+def _binaries(typed: list[str]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in dict.fromkeys(Path(text).expanduser().absolute() for text in typed):
+        if not path.is_file() or not os.access(path, os.X_OK):
+            raise UsageError(f"--binary {path} is not a program; build it, or give its path")
+        name = "binary:" + "".join(c if c.isprintable() else "?" for c in path.name)
+        found[f"{name} ({len(found) + 1})" if name in found else name] = path
+    return found

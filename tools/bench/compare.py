@@ -1,0 +1,74 @@
+"""`./ladder bench compare A B`: two runs side by side."""
+
+from collections.abc import Iterator
+
+from tools.bench import metrics, stats, tables
+from tools.bench.results import Cell, MissingResultError, Results, SuiteResults, by_case
+from tools.bench.suites import SUITES
+from tools.bench.tables import Table
+from tools.errors import UsageError
+
+UNCOMPARED = ("requests",)  # A quick run makes fewer, of the same kind.
+
+
+def compare(a: Results, b: Results) -> list[tuple[str, Table]]:
+    """Titled tables of every cell that the two have in common."""
+    found = []
+    for name in (name for name in a.suites if name in b.suites):
+        ours, theirs = a.suites[name], b.suites[name]
+        if cases := list(_cases(ours, theirs)):
+            found += [(f"{name}: the two runs", _circumstances(ours, theirs)), *cases]
+    if not found:
+        raise UsageError(
+            f"the runs share no contender and case: A has {', '.join(a.suites) or 'nothing'}, "
+            f"B has {', '.join(b.suites) or 'nothing'}"
+        )
+    return found
+
+
+def _circumstances(a: SuiteResults, b: SuiteResults) -> Table:
+    def facts(run: SuiteResults) -> dict[str, str]:
+        size = "quick" if run.quick else "full"
+        return {"commit": run.commit, "date": run.date, "size": size, **run.machine, **run.versions}
+
+    ours, theirs = facts(a), facts(b)
+    differing = [key for key in ours if key in theirs and ours[key] != theirs[key]]
+    rows = [[key, str(ours[key]), str(theirs[key])] for key in differing]
+    moved = {"cpu", "cpus", "kernel"} & set(differing)
+    note = "The machines differ: compare the order of the contenders, not the figures."
+    return Table(["Differs", "A", "B"], rows, [note] if moved else [])
+
+
+def _cases(a: SuiteResults, b: SuiteResults) -> Iterator[tuple[str, Table]]:
+    partners = {_identity(cell): cell for cell in b.cells}
+    for cells in by_case(a.cells):
+        pairs = [(cell, partners[_identity(cell)]) for cell in cells if _identity(cell) in partners]
+        if not pairs:
+            continue
+        for name in _metrics(a.name, [cell for pair in pairs for cell in pair]):
+            rows = [
+                [x.contender, tables.entry(x, name), tables.entry(y, name), _ratio(x, y, name)]
+                for x, y in pairs
+            ]
+            title = f"{a.name}: {metrics.describe(cells[0].case)}: {metrics.metric(name).heading}"
+            both = [cell for pair in pairs for cell in pair]
+            yield title, tables.with_notes(["Contender", "A", "B", "A against B"], rows, both)
+
+
+def _identity(cell: Cell) -> tuple[str, frozenset[tuple[str, str | int]]]:
+    return cell.contender, frozenset(i for i in cell.case.items() if i[0] not in UNCOMPARED)
+
+
+def _metrics(suite: str, cells: list[Cell]) -> list[str]:
+    """The two that the suite's views put first for this case, among those that were measured."""
+    views = SUITES[suite].views if suite in SUITES else ()
+    wanted = [name for view in views if cells[0].matches(view.where) for name in view.shown]
+    wanted = list(dict.fromkeys(wanted or cells[0].runs))
+    return [name for name in wanted if any(cell.values(name) for cell in cells)][:2] or wanted[:1]
+
+
+def _ratio(a: Cell, b: Cell, metric: str) -> str:
+    try:
+        return str(stats.unpaired_ratio(a, b, metric))
+    except MissingResultError:
+        return tables.UNAVAILABLE

@@ -1,0 +1,99 @@
+"""The things that are measured, and how they and the cases are written for a reader."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from tools.bench.results import Case
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    unit: str = ""
+    better: Literal["lower", "higher", ""] = "lower"
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title}, {self.unit}" if self.unit else self.title
+
+
+METRICS = {
+    "rate": Metric("Requests/s", better="higher"),
+    "mean_us": Metric("Mean latency", "µs"),
+    "p50_us": Metric("Median latency", "µs"),
+    "p90_us": Metric("p90", "µs"),
+    "p99_us": Metric("p99", "µs"),
+    "max_us": Metric("Worst latency", "µs"),
+    "errors": Metric("Errors"),
+    "requests": Metric("Requests", better=""),
+    "cpu_us": Metric("Server CPU per request", "µs"),
+    "user_us": Metric("User CPU per request", "µs"),
+    "system_us": Metric("System CPU per request", "µs"),
+    "load_cpu_us": Metric("Load generator CPU per request", "µs", better=""),
+    "server_busy": Metric("Server busy", "%", better=""),
+    "load_busy": Metric("Load generator busy", "%", better=""),
+    "load_bound": Metric("Limited by the load generator", better=""),
+    "syscalls": Metric("System calls per request"),
+    "switches": Metric("Context switches per request"),
+    "peak_mib": Metric("Peak memory", "MiB"),
+    "busiest_thread": Metric("Busiest thread's share", "%"),
+    "memory_mib": Metric("Server memory", "MiB"),
+    "kernel_mib": Metric("Growth of kernel memory", "MiB"),
+    "hot_p50_us": Metric("Hot client's median", "µs"),
+    "hot_p99_us": Metric("Hot client's p99", "µs"),
+    "item_ns": Metric("Time per item", "ns"),
+}
+
+LEVELS = {"page": "compiled-in page", "28914": "28,914 B", "url": "the URL's body"}
+PHRASES = {
+    "clients": "{} clients",
+    "connections": "{} connections",
+    "requests": "{} requests",
+    "threads": "{} threads",
+    "idle": "{} idle connections",
+    "burst": "bursts of {}",
+}
+AXES = {
+    "clients": "Concurrent clients",
+    "idle": "Idle connections",
+    "size": "Message size",
+}
+
+
+def metric(name: str) -> Metric:
+    return METRICS.get(name) or Metric(name, better="")
+
+
+def number(value: float) -> str:
+    """Three significant digits, or every digit before the point."""
+    if value == 0:
+        return "0"
+    places = 2 - math.floor(math.log10(abs(float(f"{value:.3g}"))))
+    return f"{value:,.{min(max(places, 0), 4)}f}"
+
+
+def size(count: int) -> str:
+    for unit, shift in (("MiB", 20), ("KiB", 10)):
+        if count and count % (1 << shift) == 0:
+            return f"{count >> shift} {unit}"
+    return f"{count:,} B"
+
+
+def level(key: str, value: str | int) -> str:
+    """One condition's value, as on an axis."""
+    if isinstance(value, int):
+        return size(value) if key == "size" else f"{value:,}"
+    if key == "file":
+        return LEVELS.get(value, value.replace("K", " KiB"))
+    return value
+
+
+def axis(key: str) -> str:
+    return AXES.get(key, key.capitalize())
+
+
+def describe(case: Case) -> str:
+    """Such as "ab, 4 KiB, 8 clients"."""
+    phrases = [PHRASES.get(key, "{}").format(level(key, value)) for key, value in case.items()]
+    return ", ".join(p.removesuffix("s") if p.startswith("1 ") else p for p in phrases)

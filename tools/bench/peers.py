@@ -1,0 +1,175 @@
+"""The distribution's servers that the stages are measured against, and how each is tuned."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from tools.bench.processes import Command
+from tools.bench.servers import CONFIG, LOOPBACK, Contender, Launch, Setup, free_ports
+from tools.packages import find_program
+from tools.paths import BUILD
+
+DRIVERS = BUILD / "bench"
+# The script on PATH would switch to the rabbitmq user and the system's folders.
+RABBITMQ = "/usr/lib/rabbitmq/bin/rabbitmq-server"
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    protocol: str
+    packages: tuple[str, ...]
+    launch: Callable[[Setup, Path], Launch]
+    version: Command
+    lasting: bool = False
+
+    @property
+    def driver(self) -> str | None:
+        """The CMake target of a broker's worker and client."""
+        return f"peer-{self.name}" if self.protocol == "broker" else None
+
+    def contender(self) -> Contender:
+        driver = DRIVERS / f"peer-{self.name}"
+        return Contender(
+            self.name, self.launch, driver=driver, has_page=False, lasting=self.lasting
+        )
+
+
+def _program(name: str) -> str:
+    return find_program(name) or name
+
+
+def _quoted(path: Path | None) -> str:
+    return json.dumps(str(path), ensure_ascii=False)
+
+
+def _as_root(directive: str) -> str:
+    """Workers that became `nobody` could not enter the private scratch folder."""
+    return directive if os.geteuid() == 0 else ""
+
+
+def _nginx(setup: Setup, folder: Path, tuned: bool) -> Launch:
+    [port] = free_ports(1)
+    files = "sendfile on; tcp_nopush on; open_file_cache off;"
+    if tuned:
+        # On loopback, one read and one write cost less than sendfile.
+        files = "sendfile off; output_buffers 1 128k; open_file_cache max=4096;"
+        files += " aio threads;" if setup.cold else ""
+    config = f"""\
+daemon off; pid nginx.pid; error_log stderr; {_as_root("user root;")}
+worker_processes {setup.threads};
+events {{ worker_connections {setup.connections * 9 // 8}; }}
+http {{
+  access_log off; default_type application/octet-stream;
+  keepalive_requests 1000000000; keepalive_timeout 300;
+  client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp;
+  uwsgi_temp_path tmp; scgi_temp_path tmp;
+  {files}
+  server {{
+    listen {LOOPBACK}:{port} backlog=4096{" reuseport" if setup.threads > 1 else ""};
+    root {_quoted(setup.root)};
+  }}
+}}
+"""
+    return Launch([_program("nginx"), "-p", folder, "-c", CONFIG], port, config)
+
+
+def _h2o(setup: Setup, _folder: Path) -> Launch:
+    [port] = free_ports(1)
+    config = f"""\
+listen: {{host: {LOOPBACK}, port: {port}}}
+num-threads: {setup.threads}
+max-connections: {setup.connections * setup.threads}
+http1-request-timeout: 300
+hosts: {{default: {{paths: {{/: {{file.dir: {_quoted(setup.root)}}}}}}}}}
+{_as_root("user: root")}
+"""
+    return Launch([_program("h2o"), "-c", CONFIG], port, config)
+
+
+def _lighttpd(setup: Setup, _folder: Path) -> Launch:
+    [port] = free_ports(1)
+    config = f"""\
+server.bind = "{LOOPBACK}"
+server.port = {port}
+server.document-root = {_quoted(setup.root)}
+server.upload-dirs = (".")
+server.listen-backlog = 4096
+server.max-worker = {setup.threads if setup.threads > 1 else 0}
+server.max-connections = {setup.connections}
+server.max-fds = {2 * setup.connections}
+server.max-keep-alive-requests = 65535
+server.max-keep-alive-idle = 300
+server.stat-cache-engine = "simple"
+mimetype.assign = ("" => "application/octet-stream")
+"""
+    return Launch([_program("lighttpd"), "-D", "-f", CONFIG], port, config)
+
+
+def _zeromq(_setup: Setup, _folder: Path) -> Launch:
+    return Launch([DRIVERS / "peer-zeromq", "broker", "--port", 0])
+
+
+def _nats(_setup: Setup, _folder: Path) -> Launch:
+    [port] = free_ports(1)
+    config = f"listen: {LOOPBACK}:{port}\nmax_payload: 8MB\n"
+    return Launch([_program("nats-server"), "-c", CONFIG], port, config)
+
+
+def _rabbitmq(setup: Setup, folder: Path) -> Launch:
+    port, cluster_port, epmd_port = free_ports(3)
+    config = f"""\
+listeners.tcp.default = {LOOPBACK}:{port}
+tcp_listen_options.nodelay = true
+collect_statistics = none
+frame_max = 2097152
+log.console = true
+log.console.level = warning
+log.file = false
+"""
+    # Erlang's schedulers would otherwise spin while idle, and that would count as its CPU time.
+    erlang = f"+S {setup.threads} +sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false"
+    environment = {
+        "HOME": folder,
+        "ERL_EPMD_PORT": epmd_port,
+        "ERL_EPMD_ADDRESS": LOOPBACK,
+        "RABBITMQ_NODENAME": "ladder@localhost",
+        "RABBITMQ_DIST_PORT": cluster_port,
+        "RABBITMQ_CONF_ENV_FILE": folder / "none",
+        "RABBITMQ_CONFIG_FILE": folder / CONFIG,
+        "RABBITMQ_ADVANCED_CONFIG_FILE": folder / "none.config",
+        "RABBITMQ_ENABLED_PLUGINS_FILE": folder / "plugins",
+        "RABBITMQ_MNESIA_BASE": folder / "data",
+        "RABBITMQ_LOG_BASE": folder / "logs",
+        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": f"{erlang} -kernel inet_dist_use_interface "
+        "{127,0,0,1}",
+    }
+    # Left to itself, Erlang starts a name server that listens everywhere and never exits.
+    epmd = Launch([_program("epmd"), "-address", LOOPBACK, "-port", epmd_port], epmd_port)
+    command = ["env", *(f"{name}={value}" for name, value in environment.items()), RABBITMQ]
+    return Launch(command, port, config, helper=epmd, start_seconds=120)
+
+
+def _package_version(name: str) -> Command:
+    return ["dpkg-query", "--show", "--showformat=${Version}", name]
+
+
+PEERS = [
+    Peer("nginx", "http", ("nginx-light",), partial(_nginx, tuned=False), ["nginx", "-v"]),
+    Peer("nginx-tuned", "http", ("nginx-light",), partial(_nginx, tuned=True), ["nginx", "-v"]),
+    Peer("h2o", "http", ("h2o",), _h2o, ["h2o", "--version"]),
+    Peer("lighttpd", "http", ("lighttpd",), _lighttpd, ["lighttpd", "-v"]),
+    Peer("zeromq", "broker", ("libzmq3-dev",), _zeromq, ["pkg-config", "--modversion", "libzmq"]),
+    Peer(
+        "rabbitmq",
+        "broker",
+        ("rabbitmq-server", "librabbitmq-dev"),
+        _rabbitmq,
+        _package_version("rabbitmq-server"),
+        lasting=True,
+    ),
+    Peer("nats", "broker", ("nats-server", "libnats-dev"), _nats, ["nats-server", "--version"]),
+]

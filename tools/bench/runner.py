@@ -1,0 +1,69 @@
+"""Takes a suite's experiments through their rounds."""
+
+import random
+import time
+from contextlib import ExitStack
+
+from tools.bench import metrics, tables
+from tools.bench.plan import Bench, Experiment
+from tools.bench.processes import VoidError
+from tools.bench.progress import Progress
+from tools.bench.results import Cell, SuiteResults
+from tools.bench.servers import Contender
+from tools.bench.trial import Lasting, Trial
+from tools.errors import UnavailableError
+
+
+def run_suite(
+    bench: Bench, experiments: list[Experiment], results: SuiteResults, progress: Progress
+) -> None:
+    """Fills in `results` as it goes, so that an interruption loses only the run under way."""
+    shuffler = random.Random(results.seed)
+    start = time.monotonic()
+    try:
+        with ExitStack() as stack:
+            runner = _Runner(bench, results, progress, Lasting(stack))
+            for experiment in experiments:
+                runner.run(experiment, shuffler)
+            results.complete = True
+    finally:
+        results.seconds = round(time.monotonic() - start, 1)
+        results.cells = [cell for cell in results.cells if cell.runs or cell.void]
+
+
+class _Runner:
+    def __init__(
+        self, bench: Bench, results: SuiteResults, progress: Progress, lasting: Lasting
+    ) -> None:
+        self.bench = bench
+        self.results = results
+        self.progress = progress
+        self.lasting = lasting
+
+    def run(self, experiment: Experiment, shuffler: random.Random) -> None:
+        entries = [(each, Cell(each.name, experiment.case)) for each in experiment.contenders]
+        self.results.cells += [cell for _, cell in entries]
+        title = f"{self.results.name}: {metrics.describe(experiment.case)}"
+        # Everyone runs once in each round, in a new order, so that a slow minute hits all alike.
+        for number in range(1, experiment.rounds + 1):
+            self.progress.begin(f"{title}; round {number} of {experiment.rounds}")
+            for contender, cell in shuffler.sample(entries, len(entries)):
+                if not cell.void and contender.name not in self.results.skipped:
+                    self._run_once(experiment, contender, cell)
+                self.progress.advance(experiment.seconds)
+
+    def _run_once(self, experiment: Experiment, contender: Contender, cell: Cell) -> None:
+        trial = Trial(self.bench, contender, not cell.runs, self.lasting)
+        try:
+            experiment.run(trial)
+            cell.add(trial.figures)
+        except UnavailableError as error:
+            self.results.skipped[contender.name] = trial.scrub(str(error))
+            self.progress.warn(f"going on without {contender.name}: {error}")
+        except VoidError as error:
+            cell.void = trial.scrub(str(error))
+            self.progress.warn(tables.void_note(cell))
+        cell.commands |= trial.commands
+        if trial.config and trial.config not in self.results.configs.values():
+            name = f"{contender.name}, from {metrics.describe(experiment.case)}"
+            self.results.configs.setdefault(name, trial.config)

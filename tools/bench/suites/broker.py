@@ -1,0 +1,47 @@
+"""Echo round trips: from a client, through the broker to one worker, and back."""
+
+from tools.bench.plan import Bench, Experiment, Suite
+from tools.bench.results import Case
+from tools.bench.suites import runs
+from tools.bench.views import View
+
+ROUNDS = 5
+# Each size, and its round trips over all the rounds.
+ROUND_TRIPS = {
+    4: 10_000,
+    1 << 10: 10_000,
+    16 << 10: 10_000,
+    32 << 10: 5000,
+    128 << 10: 2500,
+    1 << 20: 500,
+}
+QUICK_SIZES = (4, 16 << 10, 1 << 20)
+BURST = 256
+BURST_BYTES = 64
+
+
+def plan(bench: Bench) -> list[Experiment]:
+    contenders = bench.contenders("broker")
+    rounds = 3 if bench.quick else ROUNDS
+    experiments = []
+    for size in QUICK_SIZES if bench.quick else ROUND_TRIPS:
+        requests = ROUND_TRIPS[size] // ROUNDS // (5 if bench.quick else 1)
+        case: Case = {"load": "echo", "size": size}
+        seconds = 0.1 + requests * (180e-6 + size * 2e-9)
+        experiments.append(Experiment(case, contenders, runs.echo(size, requests), rounds, seconds))
+    case = {"load": "burst", "size": BURST_BYTES, "burst": BURST}
+    bursts = runs.echo(BURST_BYTES, BURST * (10 if bench.quick else 40), BURST)
+    return [*experiments, Experiment(case, contenders, bursts, rounds, 0.3)]
+
+
+SUITE = Suite(
+    "broker",
+    "echo round trips from 4 B to 1 MiB, and the time for a whole burst of 256 small requests",
+    plan,
+    views=(
+        View({"load": "echo"}, ("p50_us", "mean_us", "cpu_us"), across="size"),
+        View({"load": "burst"}, ("p50_us", "p99_us", "cpu_us", "syscalls")),
+    ),
+    protocols=("broker",),
+    targets=("ladder-mq",),
+)

@@ -1,0 +1,100 @@
+"""Files that must come from the disk, beside a client that wants one that is in memory."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from tools.bench import loads, site
+from tools.bench.plan import Bench, Experiment, Suite
+from tools.bench.processes import VoidError
+from tools.bench.results import Case
+from tools.bench.servers import Setup
+from tools.bench.site import Resource
+from tools.bench.trial import Trial
+from tools.bench.views import View
+from tools.paths import BUILD
+
+CONNECTIONS = 16
+FILE = "100K"
+MARGIN_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class ColdSite:
+    root: Path
+    hot: Resource
+    cold: Resource  # Its target is the start of every cold file's; its copy is not one of them.
+    files: list[Path]
+
+
+def plan(bench: Bench) -> list[Experiment]:
+    count = 200 if bench.quick else 1000
+    root = _folder_on_a_disk(bench, count * site.SIZES[FILE])
+    if root is None:
+        bench.notes.append(
+            "No temporary folder has room and lets files leave the page cache (tmpfs does not); "
+            "set TMPDIR to a folder on a disk."
+        )
+        return []
+    cold = _fill(root, count)
+    direct = ["--direct"] * site.allows_direct_reads(cold.hot.copy)
+    if not direct:
+        bench.notes.append("04-libaio --direct is left out: the file system refuses O_DIRECT.")
+    contenders = bench.contenders("http", {"03-epoll": ["--file read"], "04-libaio": direct})
+    case: Case = {"file": FILE, "connections": CONNECTIONS}
+    rounds = 3 if bench.quick else 5
+    return [Experiment(case, contenders, partial(_run, cold=cold), rounds, 0.15 + count * 5e-4)]
+
+
+def _folder_on_a_disk(bench: Bench, size: int) -> Path | None:
+    for parent in (bench.scratch, Path("/var/tmp"), BUILD):
+        if os.access(parent, os.W_OK) and shutil.disk_usage(parent).free > size + MARGIN_BYTES:
+            folder = tempfile.TemporaryDirectory(prefix="ladder-cold-", dir=parent)
+            root = Path(bench.cleanup.enter_context(folder))
+            if site.evict([site.add(root, "trial.bin", site.content(site.SIZES[FILE])).copy]):
+                bench.placeholders[root] = "SCRATCH/cold"
+                return root
+    return None
+
+
+def _fill(root: Path, count: int) -> ColdSite:
+    body = site.content(site.SIZES[FILE])
+    files = [site.add(root, f"cold-{number}", body).copy for number in range(count)]
+    hot = site.add(root, "hot.bin", site.content(site.SIZES["4K"]))
+    return ColdSite(root, hot, site.add(root, "copy.bin", body, target="/cold-"), files)
+
+
+def _run(trial: Trial, cold: ColdSite) -> None:
+    with trial.serve(Setup(root=cold.root, cold=True)) as server:
+        trial.warm_up(loads.probe(server, cold.hot, 200, CONNECTIONS))
+        load = loads.probe(server, cold.cold, len(cold.files), CONNECTIONS, cold.hot, numbered=True)
+        _evict(cold)
+        trial.measure(server, load)
+    if trial.counts_calls:
+        # The first server may still hold the files, in its own cache or in mappings.
+        with trial.serve(Setup(root=cold.root, cold=True)) as server:
+            _evict(cold)
+            count = len(cold.files) // 4
+            load = loads.probe(server, cold.cold, count, CONNECTIONS, cold.hot, numbered=True)
+            trial.count_calls(server, load)
+
+
+def _evict(cold: ColdSite) -> None:
+    # Pages that sendfile() lent to a socket are freed a moment after the socket is.
+    if not any(site.evict(cold.files) for _attempt in range(3)):
+        raise VoidError("some files stayed in the page cache, so they would not have been cold")
+
+
+SUITE = Suite(
+    "cold",
+    "clients reading files from the disk, and the latency of one that wants a file in memory",
+    plan,
+    views=(
+        View({}, ("hot_p50_us", "hot_p99_us")),
+        View({}, ("rate", "p50_us", "cpu_us", "switches")),
+    ),
+    targets=("http-probe",),
+)

@@ -1,0 +1,78 @@
+"""Connections that stay open, so that the cost of a request is not lost in that of a connection."""
+
+from tools.bench import site
+from tools.bench.plan import Bench, Experiment, Suite
+from tools.bench.results import Case
+from tools.bench.servers import Contender
+from tools.bench.suites import runs
+from tools.bench.views import View
+
+WRK_SECONDS = 0.4
+SINGLE_THREAD_COUNT = ("00-qt-baseline", "01-thread-per-connection", "url")  # No --threads.
+ACCEPT_MODES = {"03-epoll": ["--accept shared", "--accept reuseport"]}
+
+
+def plan(bench: Bench) -> list[Experiment]:
+    files = bench.files("page", "4K") if bench.quick else bench.files("page", "4K", "25K", "100K")
+    requests = 3000 if bench.quick else 10_000
+    experiments = []
+    for file in files:
+        contenders = _contenders(bench, file)
+        case: Case = {"file": file, "connections": runs.CONNECTIONS}
+        # The comparison that matters most gets the most rounds.
+        rounds = 3 if bench.quick else 11 if file == "4K" else 5
+        wrk = runs.wrk(file, WRK_SECONDS)
+        ab = runs.ab(file, requests, runs.CONNECTIONS, keep=True)
+        experiments += [
+            Experiment({"load": "wrk", **case}, contenders, wrk, rounds, WRK_SECONDS + 0.2),
+            Experiment({"load": "ab -k", **case}, contenders, ab, 3, 0.15 + requests * 25e-6),
+        ]
+    return experiments + _thread_sweep(bench)
+
+
+def thread_counts(cores: int) -> list[int]:
+    """1, 2, 4 and so on, and then every core."""
+    return sorted({cores, *(1 << power for power in range(cores.bit_length()))})
+
+
+def _contenders(bench: Bench, file: str) -> list[Contender]:
+    if file == "page":  # No file is read, so the ways of reading one do not differ.
+        return bench.contenders("http")
+    direct = ["--direct"] * site.allows_direct_reads(bench.resource(file).copy)
+    if not direct:
+        bench.notes.append("04-libaio --direct is left out: the scratch folder refuses O_DIRECT.")
+    return bench.contenders("http", {"03-epoll": ["--file read"], "04-libaio": direct})
+
+
+def _thread_sweep(bench: Bench) -> list[Experiment]:
+    [file] = bench.files("4K")
+    everyone = bench.contenders("http", ACCEPT_MODES)
+    contenders = [each for each in everyone if each.name not in SINGLE_THREAD_COUNT]
+    counts = thread_counts(len(bench.cores))
+    bench.notes.append("With a server thread on every core, the load shares those cores.")
+    return [
+        Experiment(
+            {"load": "wrk by threads", "file": file, "threads": threads},
+            contenders,
+            runs.wrk(file, WRK_SECONDS, threads),
+            rounds=3,
+            seconds=WRK_SECONDS + 0.25,
+        )
+        for threads in (counts[:2] if bench.quick else counts)
+    ]
+
+
+SUITE = Suite(
+    "keepalive",
+    "wrk and ab -k on 100 open connections, by file size and number of server threads",
+    plan,
+    views=(
+        View({"load": "wrk", "file": "4K"}, ("cpu_us", "rate", "p99_us", "syscalls", "switches")),
+        View({"load": "wrk"}, ("cpu_us", "rate", "syscalls"), across="file"),
+        View({"load": "ab -k"}, ("cpu_us", "rate"), across="file"),
+        View({"load": "wrk by threads"}, ("rate", "busiest_thread"), across="threads"),
+    ),
+    packages=("apache2-utils", "wrk"),
+    targets=("http-probe",),
+    takes_url=True,
+)

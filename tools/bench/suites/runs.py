@@ -1,0 +1,73 @@
+"""The kinds of run that several suites share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tools.bench import loads, site
+from tools.bench.servers import Server, Setup
+from tools.bench.site import Resource
+from tools.bench.trial import Trial
+
+Run = Callable[[Trial], None]
+
+CONNECTIONS = 100
+WARM_UP_REQUESTS = 400
+COUNTED_REQUESTS = 1000
+COUNTED_SECONDS = 0.3
+WRK_MAX_THREADS = 16
+
+
+@contextmanager
+def serving(
+    trial: Trial, file: str, connections: int, threads: int = 1
+) -> Iterator[tuple[Server, Resource]]:
+    """A warm server. ab and wrk look at no body, so every byte is checked before and after them."""
+    bench = trial.bench
+    resource = bench.resource(file)
+    if bench.remote and trial.contender.address:
+        resource = Resource(bench.remote[1], resource.copy)
+    if file == "page" and not trial.contender.has_page:  # Spares a peer the search for an index.
+        resource = Resource(f"/{resource.copy.name}", resource.copy)
+    with trial.serve(Setup(root=bench.root, page=file == "page", threads=threads)) as server:
+        trial.warm_up(loads.probe(server, resource, WARM_UP_REQUESTS, connections))
+        yield server, resource
+        site.verify(server, resource)
+
+
+def ab(file: str, requests: int, clients: int, keep: bool = False) -> Run:
+    def run(trial: Trial) -> None:
+        with serving(trial, file, clients) as (server, resource):
+            trial.measure(server, loads.ab(server, resource, requests, clients, keep))
+            # With keep-alive it takes many requests to dwarf the calls that open the connections.
+            counted = requests if keep else min(requests, COUNTED_REQUESTS)
+            trial.count_calls(server, loads.ab(server, resource, counted, clients, keep))
+
+    return run
+
+
+def wrk(file: str, seconds: float, threads: int = 1) -> Run:
+    def run(trial: Trial) -> None:
+        with serving(trial, file, CONNECTIONS, threads) as (server, resource):
+            ours = min(len(trial.placement.load), 2 * threads, WRK_MAX_THREADS)
+            # wrk shares the connections out equally, and drops the remainder.
+            ours = max(count for count in range(1, ours + 1) if CONNECTIONS % count == 0)
+            trial.measure(server, loads.wrk(server, resource, seconds, CONNECTIONS, ours))
+            trial.count_calls(
+                server, loads.wrk(server, resource, COUNTED_SECONDS, CONNECTIONS, ours)
+            )
+
+    return run
+
+
+def echo(size: int, requests: int, burst: int = 0) -> Run:
+    def run(trial: Trial) -> None:
+        driver = trial.contender.driver
+        with (
+            trial.serve(Setup("broker")) as server,
+            trial.worker([driver, "worker", "--port", server.port, "--window", burst or 1]) as echo,
+        ):
+            trial.measure(server, loads.echo(driver, server, size, requests, burst), echo)
+            counted = requests if burst else requests // 4
+            trial.count_calls(server, loads.echo(driver, server, size, counted, burst))
+
+    return run

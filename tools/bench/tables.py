@@ -1,0 +1,152 @@
+"""Tables of cells, which can be written as Markdown or HTML, or shown on a terminal."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tools.bench import metrics, stats
+from tools.bench.results import Cell, MissingResultError, by_case
+
+VOID = "VOID"
+UNAVAILABLE = "n/a"
+LOAD_BOUND = "*"
+LOAD_BOUND_NOTE = (
+    f"{LOAD_BOUND} The load generator was the limit, so this figure cannot rank the server; "
+    "its CPU per request can."
+)
+BASELINES = ("nginx", "zeromq", "03-epoll")  # The first that is present; else the first row.
+
+
+@dataclass
+class Table:
+    headings: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+
+    def markdown(self) -> str:
+        def line(texts: list[str]) -> str:
+            return "| " + " | ".join(map(_as_markdown, texts)) + " |\n"
+
+        rule = "|:--|" + "--:|" * (len(self.headings) - 1) + "\n"
+        notes = "".join(f"\n{_as_markdown(note)}\n" for note in self.notes)
+        return line(self.headings) + rule + "".join(map(line, self.rows)) + notes
+
+    def html(self) -> str:
+        def entry(text: str) -> str:
+            return f'<td class="void">{VOID}</td>' if text == VOID else tag("td", text)
+
+        head = "".join(tag("th", heading) for heading in self.headings)
+        rows = "\n".join(f"<tr>{''.join(map(entry, row))}</tr>" for row in self.rows)
+        notes = "".join(f"<p>{tag('small', note)}</p>" for note in self.notes)
+        return f"<table><thead><tr>{head}</tr></thead>\n<tbody>{rows}</tbody></table>{notes}"
+
+
+def tag(name: str, text: object) -> str:
+    """An HTML element whose content stays text."""
+    return f"<{name}>{html.escape(str(text))}</{name}>"
+
+
+def figure(cell: Cell, metric: str) -> str:
+    """A median with its unit, for a sentence. Raises MissingResultError if there is none."""
+    median = metrics.number(stats.summary(cell, metric).median)
+    return f"{median} {metrics.metric(metric).unit}".strip().replace(" %", "%")
+
+
+def entry(cell: Cell | None, metric: str, spread: bool = True) -> str:
+    """A median for a table, with half the distance between the quartiles as a percentage."""
+    if cell is not None and cell.void:
+        return VOID
+    if cell is None or not cell.values(metric):
+        return UNAVAILABLE
+    summary = stats.summary(cell, metric)
+    text = metrics.number(summary.median)
+    if spread and summary.rounds > 1 and summary.median > 0:
+        text += f" ±{(summary.high - summary.low) / 2 / summary.median:.0%}"
+    return text + LOAD_BOUND if metric == "rate" and stats.load_bound(cell) else text
+
+
+def ratio_entry(cell: Cell | None, baseline: Cell | None, metric: str) -> str:
+    if cell is None or baseline is None:
+        return UNAVAILABLE
+    if cell.void:
+        return VOID
+    if cell is baseline:
+        return "baseline"
+    try:
+        return str(stats.ratio(cell, baseline, metric))
+    except MissingResultError:
+        return UNAVAILABLE
+
+
+def of_case(
+    cells: list[Cell], shown: Sequence[str], against: str | None = None, spread: bool = True
+) -> Table:
+    """A row for each contender of one case, and a column for each metric.
+
+    With `against`, a last column has the first metric's paired ratio to that contender.
+    """
+    require_one_case(cells)
+    headings = ["Contender", *(metrics.metric(name).heading for name in shown)]
+    rows = [[cell.contender, *(entry(cell, name, spread) for name in shown)] for cell in cells]
+    if against:
+        baseline = next((cell for cell in cells if cell.contender == against), None)
+        headings.append(f"{metrics.metric(shown[0]).title}, against {against}")
+        for row, cell in zip(rows, cells, strict=True):
+            row.append(ratio_entry(cell, baseline, shown[0]))
+    return with_notes(headings, rows, cells)
+
+
+def across(
+    cells: list[Cell], metric: str, key: str, against: str | None = None, spread: bool = True
+) -> Table:
+    """One metric: a row for each contender, and a column for each value of the condition `key`.
+
+    With `against`, the entries are paired ratios to that contender.
+    """
+    levels, series = grid(cells, key)
+    base = series.get(against or "", {})
+    rows = []
+    for name, row in series.items():
+        if against:
+            rows.append([name, *(ratio_entry(row.get(at), base.get(at), metric) for at in levels)])
+        else:
+            rows.append([name, *(entry(row.get(at), metric, spread) for at in levels)])
+    headings = [metrics.axis(key), *(metrics.level(key, at) for at in levels)]
+    return with_notes(headings, rows, cells)
+
+
+def grid(cells: list[Cell], key: str) -> tuple[list[str | int], dict[str, dict[str | int, Cell]]]:
+    """The values that `key` takes, and each contender's cell at each of them."""
+    fullest = max(by_case(cells), key=len, default=[])  # It gives the rows their order.
+    series: dict[str, dict[str | int, Cell]] = {cell.contender: {} for cell in fullest}
+    for cell in cells:
+        if key not in cell.case or cell.case[key] in series.setdefault(cell.contender, {}):
+            raise MissingResultError(f"{key} alone does not tell the cases apart: {cell.case}")
+        series[cell.contender][cell.case[key]] = cell
+    return list(dict.fromkeys(cell.case[key] for cell in cells)), series
+
+
+def baseline_of(cells: list[Cell]) -> str:
+    names = [cell.contender for cell in cells]
+    return next((name for name in BASELINES if name in names), names[0])
+
+
+def require_one_case(cells: list[Cell]) -> None:
+    if len({cell.contender for cell in cells}) < len(cells):
+        raise MissingResultError("the cells are of several cases; select one")
+
+
+def with_notes(headings: list[str], rows: list[list[str]], cells: list[Cell]) -> Table:
+    """A table with a note for each mark in it."""
+    marked = any(text.endswith(LOAD_BOUND) for row in rows for text in row[1:])
+    voids = [void_note(cell) for cell in cells if cell.void]
+    return Table(headings, rows, [LOAD_BOUND_NOTE] * marked + voids)
+
+
+def void_note(cell: Cell) -> str:
+    return f"{VOID}: {cell.contender} ({metrics.describe(cell.case)}): {cell.void}"
+
+
+def _as_markdown(text: str) -> str:
+    return re.sub(r"([\\|*_`\[\]])", r"\\\1", html.escape(" ".join(text.split()), quote=False))
