@@ -84,6 +84,7 @@ listen: {{host: {LOOPBACK}, port: {port}}}
 num-threads: {setup.threads}
 max-connections: {setup.connections * setup.threads}
 http1-request-timeout: 300
+crash-handler: /bin/cat  # The default is a Perl process, whose memory would count.
 hosts: {{default: {{paths: {{/: {{file.dir: {_quoted(setup.root)}}}}}}}}}
 {_as_root("user: root")}
 """

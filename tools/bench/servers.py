@@ -63,9 +63,10 @@ class Program:
     process: subprocess.Popen[bytes]
     log: Path
 
-    def check_alive(self) -> None:
-        status = self.process.poll()
-        if status is None:
+    def check_alive(self, patience: float = 0) -> None:
+        try:
+            status = self.process.wait(patience)
+        except subprocess.TimeoutExpired:
             return
         words = processes.last_words(self.log.read_bytes())
         if status == UnavailableError.status:

@@ -30,7 +30,7 @@ def show(title: str, table: Table) -> None:
     for index, heading in enumerate(table.headings):
         # A heading may wrap, but a name or a figure is never cut short.
         width = max(map(len, [*heading.split(), *(row[index] for row in table.rows)]))
-        width = max(width, min(len(heading), 9))
+        width = max(width, min(len(heading), 8))
         grid.add_column(_text(heading), justify="right" if index else "left", width=width)
     for row in table.rows:
         grid.add_row(*map(_text, row))

@@ -61,8 +61,11 @@ class Trial:
             at_start = usage.read(server.program.process.pid)
             try:
                 yield server
-            finally:
-                server.program.check_alive()  # A crash explains more than the load's complaint.
+            except VoidError:
+                # A crash explains more than the load's complaint, which can come a moment sooner.
+                server.program.check_alive(patience=1)
+                raise
+            server.program.check_alive()
             reaped = _switches_of_reaped_children()
         if self.figures.get("switches", 0) is None and not self.contender.lasting:
             # Threads that have ended are gone from /proc, but the exit reports a lifetime's total.

@@ -58,7 +58,9 @@ def _run(trial: Trial, idle: int, requests: int) -> None:
 
 
 @contextmanager
-def idle_connections(server: Server, resource: Resource, count: int) -> Iterator[None]:
+def idle_connections(
+    server: Server, resource: Resource, count: int
+) -> Iterator[list[socket.socket]]:
     """Each makes one request, which proves that it was accepted, and must then be left open."""
     body = resource.copy.read_bytes()
     request = f"GET {resource.target} HTTP/1.1\r\nHost: {server.host}\r\n\r\n".encode()
@@ -75,7 +77,7 @@ def idle_connections(server: Server, resource: Resource, count: int) -> Iterator
                 opened += batch
         except (OSError, http.client.HTTPException) as error:
             raise VoidError(f"after {len(opened):,} idle connections: {error!r}") from error
-        yield
+        yield opened
         if closed := sum(not _is_quiet(connection) for connection in opened):
             raise VoidError(f"the server closed {closed:,} of {count:,} idle connections")
 

@@ -16,9 +16,11 @@ def plan(bench: Bench) -> list[Experiment]:
     case: Case = {"load": "ab", "file": file, "clients": runs.CONNECTIONS}
     ab = runs.ab(file, REQUESTS, runs.CONNECTIONS)
     echo = runs.echo(int(ECHO["size"]), ROUND_TRIPS)
+    # A student's HTTP server should not be marked void for having no broker.
+    brokers = [each for each in bench.contenders("broker") if each.name not in bench.binaries]
     return [
         Experiment(case, bench.contenders("http"), ab, rounds=5, seconds=0.85),
-        Experiment(ECHO, bench.contenders("broker"), echo, rounds=3, seconds=0.5),
+        Experiment(ECHO, brokers, echo, rounds=3, seconds=0.5),
     ]
 
 
@@ -38,7 +40,7 @@ def table(results: SuiteResults) -> tables.Table:
         ]
         for name in http | echo
     ]
-    headings = ["Server", "ab requests/s", "CPU per request, µs", f"CPU against {against}"]
+    headings = ["Server", "ab requests/s", "CPU µs per request", f"CPU against {against}"]
     return tables.with_notes([*headings, "p99, µs", "Echo round trip, µs"], rows, results.cells)
 
 

@@ -1,0 +1,108 @@
+"""The harness at work on real processes. These need the build's http-probe."""
+
+import re
+from functools import partial
+
+import pytest
+
+from tools.bench import loads, runner, servers, site
+from tools.bench.plan import Experiment
+from tools.bench.progress import Progress
+from tools.bench.results import SuiteResults
+from tools.bench.servers import Contender, Setup
+from tools.bench.suites import idle, runs
+
+
+def run(bench, *experiments, results=None):
+    results = results or SuiteResults("test", seed=1)
+    runner.run_suite(bench, list(experiments), results, Progress(1))
+    return results
+
+
+def probe(trial):
+    with runs.serving(trial, "4K", connections=2) as (server, resource):
+        trial.measure(server, loads.probe(server, resource, requests=20))
+
+
+def test_a_students_server_is_measured_and_no_path_is_stored(bench, fake_server, tmp_path):
+    bench.binaries = {"binary:mine": fake_server()}
+    [cell] = run(bench, Experiment({}, bench.contenders("http"), probe, 2, 1)).cells
+    assert cell.void is None and cell.runs["requests"] == [20, 20]
+    for metric in ("cpu_us", "load_cpu_us", "peak_mib", "switches", "p99_us"):
+        assert [value > 0 for value in cell.runs[metric]] == [True, True], metric
+    assert "mine http --port 0 --threads 1 --root SCRATCH/site" in cell.commands["server"]
+    assert "--port PORT" in cell.commands["load"] and str(tmp_path) not in str(cell.commands)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("404", "404 Not Found"), ("one bit", "wrong body"), ("crash", "status 3: .*out of luck")],
+)
+def test_a_fault_voids_that_cell_alone(bench, fake_server, capsys, fault, reason):
+    bench.binaries = {"bad": fake_server(fault), "good": fake_server()}
+    bad, good = run(bench, Experiment({}, bench.contenders("http"), probe, 1, 1)).cells
+    assert re.search(reason, bad.void) and good.values("cpu_us")
+    assert "VOID: bad" in capsys.readouterr().err
+
+
+def test_an_unavailable_server_is_skipped_with_its_reason(bench, fake_server):
+    bench.binaries = {"ring": fake_server("blocked")}
+    results = run(bench, Experiment({}, bench.contenders("http"), probe, 2, 1))
+    assert results.skipped == {"ring": "io_uring is blocked here"} and not results.cells
+
+
+def test_a_server_started_elsewhere_has_no_cpu_figure(bench, fake_server, tmp_path):
+    site.add(tmp_path / "theirs", "page", b"hello")
+    theirs = servers.ladder_program("theirs", fake_server())
+    launch = theirs.launch(Setup(root=tmp_path / "theirs"), tmp_path)
+
+    def measure(trial):
+        with runs.serving(trial, "url", connections=2) as (server, resource):
+            trial.measure(server, loads.probe(server, resource, requests=20))
+
+    with servers.started(launch, tuple(bench.cores[0]), tmp_path) as server:
+        bench.remote = server, "/page"
+        [cell] = run(bench, Experiment({}, bench.contenders("http"), measure, 1, 1)).cells
+    assert cell.values("rate") and not cell.values("cpu_us")
+
+
+@pytest.mark.parametrize(("fault", "void"), [(None, None), ("hangs up", "closed 5 of 5")])
+def test_idle_connections_must_stay_open(bench, fake_server, fault, void):
+    def hold(trial):
+        resource = bench.resource("4K")
+        with (
+            trial.serve(Setup(root=bench.root)) as server,
+            idle.idle_connections(server, resource, 5) as connections,
+        ):
+            trial.figures["held"] = len(connections)
+            for connection in connections if fault else ():
+                connection.recv(1)  # Waits for the close.
+
+    bench.binaries = {"server": fake_server(fault)}
+    [cell] = run(bench, Experiment({}, bench.contenders("http"), hold, 1, 1)).cells
+    assert void in cell.void if void else cell.values("held") == [5]
+
+
+def record(order, trial):
+    order.append(trial.contender.name)
+    trial.figures["rate"] = 1
+
+
+def test_each_round_has_everyone_once_in_a_new_order(bench):
+    order = []
+    run(bench, Experiment({}, [*map(Contender, "abcde")], partial(record, order), 4, 1))
+    rounds = ["".join(order[start : start + 5]) for start in range(0, 20, 5)]
+    assert all(sorted(each) == list("abcde") for each in rounds) and len(set(rounds)) > 1
+
+
+def test_an_interruption_keeps_the_finished_cells(bench):
+    def interrupt(trial):
+        raise KeyboardInterrupt
+
+    results = SuiteResults("test")
+    finished = Experiment({"step": 1}, [Contender("a")], partial(record, []), 3, 1)
+    cut_short = Experiment({"step": 2}, [Contender("a")], interrupt, 3, 1)
+    with pytest.raises(KeyboardInterrupt):
+        run(bench, finished, cut_short, results=results)
+    assert [cell.runs for cell in results.cells] == [{"rate": [1, 1, 1]}]
+    assert not results.complete
