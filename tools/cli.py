@@ -1,7 +1,8 @@
 """Finds the command that the user typed, gives it what it needs, and runs it.
 
 A command is a module with `add_arguments(parser)` and `run(args) -> int`. It is imported only when
-chosen, so it may import the Python packages that its row below asks for.
+chosen, so it may import the Python packages that its row below asks for. One whose parser has
+a default for `server_flags` gets there the flags that it does not know.
 """
 
 import argparse
@@ -31,6 +32,9 @@ COMMANDS = {
     "serve": Command("tools.serve", "run one stage as a web server or a broker"),
     "test": Command("tools.testing", "build and run the tests"),
     "doctor": Command("tools.doctor", "say which stages can run here, and why not"),
+    "diff": Command("tools.diff", "show what changes from one stage to another"),
+    "trace": Command("tools.trace.command", "show the system calls of one request"),
+    "docs": Command("tools.book.command", "serve or build the book"),
     "provide": Command("tools.provide", "install packages for a script", listed=False),
 }
 LISTED = [name for name, command in COMMANDS.items() if command.listed]
@@ -67,7 +71,12 @@ def dispatch(argv: list[str]) -> int:
     module = importlib.import_module(command.module)
     parser = Parser(prog=f"./ladder {name}", description=f"{command.summary.capitalize()}.")
     module.add_arguments(parser)
-    return int(module.run(parser.parse_args(argv[1:])))
+    if parser.get_default("server_flags") is None:
+        args = parser.parse_args(argv[1:])
+    else:
+        args, unknown = parser.parse_known_args(argv[1:])
+        args.server_flags = unknown
+    return int(module.run(args))
 
 
 def main(argv: list[str]) -> int:

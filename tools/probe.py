@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tools import build
-from tools.errors import LadderError, UnavailableError
+from tools.errors import LadderError, UnavailableError, UsageError
 from tools.paths import BUILD
 from tools.stages import Stage
 
@@ -48,7 +48,8 @@ def listening(command: Sequence[str | Path]) -> Iterator[Listening]:
                 status = _stop(server, patience=1)
                 errors.seek(0)
                 said = errors.read().strip().rpartition("\n")[2] or f"it exited with {status}"
-                raise (UnavailableError if status == UnavailableError.status else LadderError)(said)
+                kinds = {kind.status: kind for kind in (UsageError, UnavailableError)}
+                raise kinds.get(status, LadderError)(said)
             yield Listening(server.pid, int(line.rpartition(":")[2]))
         finally:
             _stop(server)

@@ -1,0 +1,145 @@
+"""./ladder diff: what changes from one stage to another. The book draws the same comparison."""
+
+import argparse
+import difflib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools import stages
+from tools.errors import UsageError
+from tools.stages import Stage
+from tools.terminal import Colours, add_colour_flag
+
+CONTEXT_LINES = 3
+READING_ORDER = ["main", "server", "connection"]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Lines of the old file, counted from 0, and those that stand for them in the new one."""
+
+    same: bool
+    old: range
+    new: range
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    name: str
+    old: list[str]
+    new: list[str]
+    hunks: list[list[Block]]
+
+    @property
+    def added(self) -> int:
+        return sum(len(block.new) for hunk in self.hunks for block in hunk if not block.same)
+
+    @property
+    def removed(self) -> int:
+        return sum(len(block.old) for hunk in self.hunks for block in hunk if not block.same)
+
+    @property
+    def state(self) -> str:
+        if not self.hunks:
+            return "same"
+        return "new" if not self.old else "gone" if not self.new else "changed"
+
+    def heading(self, hunk: list[Block]) -> str:
+        """The first line of the function or class that a hunk begins inside, if any."""
+        for line in reversed(self.new[: hunk[0].new.start]):
+            if line.startswith(("}", "namespace")):
+                break
+            if re.match(r"[A-Za-z\[]", line):
+                return line
+        return ""
+
+
+def compare(old: Stage, new: Stage, only: str | None = None) -> list[FileDiff]:
+    """Compares the C++ sources, or the files that `only` names, with or without an extension."""
+    paths = [path for stage in (old, new) for path in stage.folder.iterdir() if path.is_file()]
+    if only is None:
+        chosen = [path for path in paths if path.suffix in (".cpp", ".hpp")]
+    else:
+        word = Path(only.strip()).name.lower()
+        chosen = [path for path in paths if word in (path.name.lower(), path.stem.lower())]
+        if not chosen:
+            there = ", ".join(sorted({path.name for path in paths}))
+            raise UsageError(f"neither {old} nor {new} has {only!r}; choose from {there}")
+    names = sorted({path.name for path in chosen}, key=_reading_order)
+    return [_compare_file(old, new, name) for name in names]
+
+
+def summary(files: list[FileDiff]) -> str:
+    added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+    kept = sum(len(file.new) for file in files) - added
+    return f"Lines: {added} added, {removed} removed, {kept} the same."
+
+
+def _reading_order(name: str) -> tuple[int, str, bool]:
+    stem = Path(name).stem
+    rank = READING_ORDER.index(stem) if stem in READING_ORDER else len(READING_ORDER)
+    return rank, stem, not name.endswith(".hpp")
+
+
+def _compare_file(old: Stage, new: Stage, name: str) -> FileDiff:
+    before, after = _lines(old.folder / name), _lines(new.folder / name)
+    matcher = difflib.SequenceMatcher(
+        None, _without_name(old, before), _without_name(new, after), autojunk=False
+    )
+    hunks = [
+        [Block(tag == "equal", range(a, b), range(c, d)) for tag, a, b, c, d in group]
+        for group in matcher.get_grouped_opcodes(CONTEXT_LINES)
+    ]
+    return FileDiff(name, before, after, hunks)
+
+
+def _lines(path: Path) -> list[str]:
+    return path.read_text("utf-8-sig", "replace").splitlines() if path.exists() else []
+
+
+def _without_name(stage: Stage, lines: list[str]) -> list[str]:
+    """That each stage has its own name and namespace is no news."""
+    name = re.compile(f"{re.escape(stage.name)}|stage{stage.number:02}")
+    return [name.sub("\0", line) for line in lines]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="A", help="a stage")
+    parser.add_argument("new", metavar="B", help="another stage")
+    parser.add_argument("file", metavar="FILE", nargs="?", help="such as server.cpp, or server")
+    parser.add_argument("--summary", action="store_true", help="print the summary alone")
+    add_colour_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    old, new = stages.resolve(args.old), stages.resolve(args.new)
+    files = compare(old, new, args.file)
+    paint = Colours(args.color)
+    for file in files:
+        if file.hunks and not args.summary:
+            print(paint("bold", f"--- stages/{old}/{file.name}\n+++ stages/{new}/{file.name}"))
+            for hunk in file.hunks:
+                _print_hunk(file, hunk, paint)
+            print()
+    print(paint("bold", f"From {old} to {new}"))
+    for file in files:
+        added, removed = f"+{file.added}", f"-{file.removed}"
+        counts = f"{paint('green', added.rjust(5))} {paint('red', removed.rjust(5))}"
+        print(f"  {file.name:24}{counts}  {file.state}")
+    print(summary(files))
+    return 0
+
+
+def _print_hunk(file: FileDiff, hunk: list[Block], paint: Colours) -> None:
+    def span(first: range, last: range) -> str:
+        count = last.stop - first.start
+        return f"{first.start + bool(count)},{count}"
+
+    place = f"@@ -{span(hunk[0].old, hunk[-1].old)} +{span(hunk[0].new, hunk[-1].new)} @@"
+    print(f"{paint('cyan', place)} {file.heading(hunk)}".rstrip())
+    for block in hunk:
+        for index in () if block.same else block.old:
+            print(paint("red", f"-{file.old[index]}"))
+        for index in block.new:
+            print(f" {file.new[index]}" if block.same else paint("green", f"+{file.new[index]}"))

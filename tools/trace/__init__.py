@@ -1,0 +1,1 @@
+"""./ladder trace: the system calls of one request."""

@@ -1,0 +1,115 @@
+"""A plain word on what each call is for."""
+
+WAITS = {
+    "poll": "wait until one of these descriptors is ready",
+    "epoll_wait": "wait until a registered descriptor is ready",
+    "io_getevents": "wait for completions",
+    "io_uring_enter": "hand over the submissions and wait for completions",
+}
+
+CALLS = {
+    "accept": "take a new connection",
+    "getsockname": "ask for the local address",
+    "getpeername": "ask for the client's address",
+    "getsockopt": "ask about the socket",
+    "setsockopt": "set an option of the socket",
+    "fcntl": "get or set the descriptor's flags",
+    "ioctl": "ask how many bytes are waiting",
+    "shutdown": "end the connection but keep the descriptor",
+    "close": "give back the descriptor",
+    "openat": "open the file",
+    "openat2": "open the file, never outside the root",
+    "fstat": "ask for the file's size, type and age",
+    "sendfile": "send the file without copying it to us",
+    "splice": "move bytes without copying them to us",
+    "epoll_ctl": "change what epoll watches",
+    "io_submit": "hand operations to the kernel",
+    "io_cancel": "withdraw an operation",
+    "eventfd2": "make a descriptor for wake-ups",
+    "timerfd_settime": "set the timer",
+    "clone": "start a thread",
+    "exit": "end the thread",
+    "rseq": "thread set-up by the C library",
+    "set_robust_list": "thread set-up by the C library",
+    "rt_sigprocmask": "hold off signals while a thread starts or ends",
+    "gettid": "ask for the thread's number",
+    "getpid": "ask for the process's number",
+    "mmap": "get memory, such as a stack",
+    "mprotect": "make memory usable",
+    "brk": "resize the heap",
+    "munmap": "give back memory",
+    "madvise": "give back pages, such as a stack's",
+    "sched_yield": "let another thread run",
+    "clock_gettime": "read the clock",
+    "clock_nanosleep": "pause",
+    # Operations of AIO and io_uring that have no system call of their own.
+    "poll_add": "say when the descriptor is ready",
+    "poll_remove": "stop watching the descriptor",
+    "timeout": "complete at the next deadline",
+    "link_timeout": "limit the time of the operation before",
+    "timeout_remove": "move or withdraw a timeout",
+    "async_cancel": "withdraw an operation",
+    "msg_ring": "wake another thread's ring",
+}
+
+SAME_AS = {
+    "poll": ["ppoll"],
+    "epoll_wait": ["epoll_pwait", "epoll_pwait2"],
+    "io_getevents": ["io_pgetevents"],
+    "accept": ["accept4"],
+    "fstat": ["newfstatat", "statx"],
+    "clone": ["clone3"],
+    "read": ["readv", "read_fixed", "pread", "pread64", "recv", "recvfrom", "recvmsg"],
+    "write": ["writev", "write_fixed", "pwrite", "send", "sendto", "sendmsg", "send_zc"],
+}
+FAMILY = {name: family for family, names in SAME_AS.items() for name in names}
+
+TRANSFERS = {
+    ("read", "file"): "read the file",
+    ("read", "eventfd"): "take the wake-up",
+    ("read", "timerfd"): "take the timer's tick",
+    ("read", "client"): "read the request",
+    ("read", "worker"): "read the worker's reply",
+    ("write", "eventfd"): "wake a waiting loop",
+    ("write", "client"): "send the reply",
+    ("write", "worker"): "send the job",
+}
+
+OUTCOMES = {
+    "accept": "a client has connected",
+    "read": "the bytes are in our buffer",
+    "write": "the kernel has taken the bytes",
+    "poll_add": "the descriptor is ready",
+    "close": "the descriptor is closed",
+    "async_cancel": "the operation is withdrawn",
+}
+
+
+def is_wait(name: str) -> bool:
+    return FAMILY.get(name, name) in WAITS
+
+
+def purpose(name: str, subject: str, result: str = "") -> str:
+    """`subject` is the call's main argument: a descriptor's role, or a futex operation."""
+    family = FAMILY.get(name, name)
+    if family == "futex":
+        return "wake another thread" if "WAKE" in subject else "sleep until another thread wakes us"
+    if result == "EAGAIN":
+        return "nothing there yet" if family != "write" else "no room yet"
+    if (family, result) == ("read", "0") and subject in ("client", "worker"):
+        return f"the {subject} has closed"
+    return WAITS.get(family) or TRANSFERS.get((family, subject)) or CALLS.get(family, "")
+
+
+def outcome(name: str, subject: str, result: str) -> str:
+    """What the completion of an operation tells the server."""
+    family = FAMILY.get(name, name)
+    if result == "ECANCELED":
+        return "it was withdrawn"
+    if result == "ETIME":
+        return "the time has come"
+    if result.startswith("E"):
+        return "it failed"
+    if family == "read" and (result == "0" or subject == "eventfd"):
+        return purpose(name, subject, result)
+    return OUTCOMES.get(family, "it is done")
