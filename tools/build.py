@@ -56,7 +56,7 @@ def build(targets: Iterable[str] = ("all",), folder: Path = BUILD) -> None:
         return
     command = ["cmake", "--build", str(folder), "--parallel", str(job_count()), "--target", *names]
     with locked(folder / "build.lock"):
-        status = _run_showing_progress(command)
+        status = _run_showing_progress(command, names[0] if len(names) == 1 else "the programs")
     if status != 0:
         raise LadderError("the build failed; the first error above is the one to mend")
 
@@ -117,7 +117,7 @@ def _run_cmake(folder: Path, options: Sequence[str]) -> None:
         raise LadderError("CMake could not configure the build; its reason is above")
 
 
-def _run_showing_progress(command: list[str]) -> int:
+def _run_showing_progress(command: list[str], what: str) -> int:
     """Passes on warnings and errors. Progress takes one line, and only on a terminal."""
     erase = "\r\033[K" if sys.stderr.isatty() else ""
     announced = False
@@ -128,7 +128,7 @@ def _run_showing_progress(command: list[str]) -> int:
             if progress := re.match(r"(\[[ \d/%]+\]) (\w+)", line):
                 if not announced and progress[2] == "Building":
                     sys.stderr.write(erase)
-                    say("building")
+                    say(f"building {what}")
                     announced = True
                 if erase and announced:
                     print(f"{erase}{progress[1]}", end="", file=sys.stderr, flush=True)

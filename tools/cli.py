@@ -1,8 +1,7 @@
 """Finds the command that the user typed, gives it what it needs, and runs it.
 
 A command is a module with `add_arguments(parser)` and `run(args) -> int`. It is imported only when
-chosen, so it may import the Python packages that its row below asks for. One whose parser has
-a default for `server_flags` gets there the flags that it does not know.
+chosen, so it may import the Python packages that its row below asks for.
 """
 
 import argparse
@@ -41,6 +40,15 @@ LISTED = [name for name, command in COMMANDS.items() if command.listed]
 
 
 class Parser(argparse.ArgumentParser):
+    def parse(self, words: list[str]) -> argparse.Namespace:
+        """If `server_flags` has a default, it takes the first unknown flag and all after it."""
+        if self.get_default("server_flags") is not None:
+            for index, word in enumerate(words):
+                if word.startswith("-") and word.split("=")[0] not in self._option_string_actions:
+                    self.set_defaults(server_flags=words[index:])
+                    return self.parse_args(words[:index])
+        return self.parse_args(words)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")
 
@@ -71,12 +79,7 @@ def dispatch(argv: list[str]) -> int:
     module = importlib.import_module(command.module)
     parser = Parser(prog=f"./ladder {name}", description=f"{command.summary.capitalize()}.")
     module.add_arguments(parser)
-    if parser.get_default("server_flags") is None:
-        args = parser.parse_args(argv[1:])
-    else:
-        args, unknown = parser.parse_known_args(argv[1:])
-        args.server_flags = unknown
-    return int(module.run(args))
+    return int(module.run(parser.parse(argv[1:])))
 
 
 def main(argv: list[str]) -> int:

@@ -13,9 +13,8 @@ COLOURS = {"call": "plain", "wait": "yellow", "submit": "cyan", "complete": "gre
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s STAGE [http | file | broker] [FLAG ...]"
+    parser.usage = "%(prog)s STAGE [http | file | broker] [options] [SERVER FLAG ...]"
     parser.epilog = "Other flags go to the server, and come last."
-    parser.allow_abbrev = False
     parser.add_argument("stage", metavar="STAGE", nargs="?", help="such as 3, epoll or 03-epoll")
     parser.add_argument(
         "workload",

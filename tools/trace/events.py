@@ -55,7 +55,7 @@ def _describe(call: Call, slept: bool, in_flight: dict[str, tuple[str, str]]) ->
     if call.name == "io_submit":
         block = r"aio_data=(\w+),[^{}]*?aio_lio_opcode=IOCB_CMD_(\w+),[^{}]*?aio_fildes=(\w+)"
         for key, name, subject in re.findall(block, call.arguments):
-            yield _submission(in_flight, key, name.lower().replace("poll", "poll_add"), subject)
+            yield _submission(in_flight, key, name.lower(), subject)
     yield _system_call(call, slept)
     for key, result in re.findall(r"\{data=(\w+), obj=\w+, res=(-?\d+)", call.arguments):
         yield _completion(in_flight, key, int(result))
@@ -65,11 +65,13 @@ def _system_call(call: Call, slept: bool) -> Event:
     unquoted = re.sub(r'"(?:[^"\\]|\\.)*"', "", call.arguments)
     waits = purposes.is_wait(call.name)
     subjects = [] if waits or call.name.startswith("io_") else re.findall(ROLES, unquoted)
-    keywords = re.findall(KEYWORDS, unquoted)[:1]
+    keywords = [word.removesuffix("_OLD") for word in re.findall(KEYWORDS, unquoted)[:1]]
     shown = [*subjects[: 2 if call.name == "sendfile" else 1], *keywords]
     result = call.result.removeprefix("-1 ").split()[0]
     # An address says nothing, and neither does the "?" of a call that never returns.
-    ending = "" if result.startswith(("0x7", "0x5", "?")) or "clone" in call.name else f" = {result}"
+    ending = (
+        "" if result.startswith(("0x7", "0x5", "?")) or "clone" in call.name else f" = {result}"
+    )
     return Event(
         "wait" if waits or slept else "call",
         f"{call.name}({', '.join(shown)}){ending}",
@@ -81,7 +83,7 @@ def _system_call(call: Call, slept: bool) -> Event:
 def _submission(in_flight: dict[str, tuple[str, str]], key: str, name: str, on: str) -> Event:
     subject = on if re.fullmatch(ROLES, on) else ""
     in_flight[key] = name, subject
-    return Event("submit", f"{name}({subject})", purpose=purposes.purpose(name, subject))
+    return Event("submit", f"{name}({subject})", purpose=purposes.request(name, subject))
 
 
 def _completion(in_flight: dict[str, tuple[str, str]], key: str, number: int) -> Event:

@@ -67,7 +67,9 @@ def load(path: Path) -> Trace:
             raise ValueError(f"its format is {version}, not {FORMAT_VERSION}")
         return Trace(**{**stored, "events": [Event(**event) for event in stored["events"]]})
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise LadderError(f"cannot read {path.name}: {error}; run ./ladder trace --record") from None
+        raise LadderError(
+            f"cannot read {path.name}: {error}; run ./ladder trace --record"
+        ) from None
 
 
 def _some(count: int, noun: str) -> str:

@@ -43,7 +43,6 @@ CALLS = {
     "clock_gettime": "read the clock",
     "clock_nanosleep": "pause",
     # Operations of AIO and io_uring that have no system call of their own.
-    "poll_add": "say when the descriptor is ready",
     "poll_remove": "stop watching the descriptor",
     "timeout": "complete at the next deadline",
     "link_timeout": "limit the time of the operation before",
@@ -53,14 +52,14 @@ CALLS = {
 }
 
 SAME_AS = {
-    "poll": ["ppoll"],
+    "poll": ["ppoll", "poll_add"],
     "epoll_wait": ["epoll_pwait", "epoll_pwait2"],
     "io_getevents": ["io_pgetevents"],
     "accept": ["accept4"],
     "fstat": ["newfstatat", "statx"],
     "clone": ["clone3"],
-    "read": ["readv", "read_fixed", "pread", "pread64", "recv", "recvfrom", "recvmsg"],
-    "write": ["writev", "write_fixed", "pwrite", "send", "sendto", "sendmsg", "send_zc"],
+    "read": ["readv", "read_fixed", "preadv", "pread", "pread64", "recv", "recvfrom", "recvmsg"],
+    "write": ["writev", "write_fixed", "pwritev", "send", "sendto", "sendmsg", "send_zc"],
 }
 FAMILY = {name: family for family, names in SAME_AS.items() for name in names}
 
@@ -68,8 +67,8 @@ TRANSFERS = {
     ("read", "file"): "read the file",
     ("read", "eventfd"): "take the wake-up",
     ("read", "timerfd"): "take the timer's tick",
-    ("read", "client"): "read the request",
-    ("read", "worker"): "read the worker's reply",
+    ("read", "client"): "read what the client sends",
+    ("read", "worker"): "read what the worker sends",
     ("write", "eventfd"): "wake a waiting loop",
     ("write", "client"): "send the reply",
     ("write", "worker"): "send the job",
@@ -79,7 +78,7 @@ OUTCOMES = {
     "accept": "a client has connected",
     "read": "the bytes are in our buffer",
     "write": "the kernel has taken the bytes",
-    "poll_add": "the descriptor is ready",
+    "poll": "the descriptor is ready",
     "close": "the descriptor is closed",
     "async_cancel": "the operation is withdrawn",
 }
@@ -99,6 +98,11 @@ def purpose(name: str, subject: str, result: str = "") -> str:
     if (family, result) == ("read", "0") and subject in ("client", "worker"):
         return f"the {subject} has closed"
     return WAITS.get(family) or TRANSFERS.get((family, subject)) or CALLS.get(family, "")
+
+
+def request(name: str, subject: str) -> str:
+    """What a submission asks for. Unlike the system call, a submitted poll does not wait."""
+    return "say when the descriptor is ready" if is_wait(name) else purpose(name, subject)
 
 
 def outcome(name: str, subject: str, result: str) -> str:

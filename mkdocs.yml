@@ -1,0 +1,61 @@
+site_name: I/O Ladder
+site_description: How Linux servers wait for I/O, one step at a time
+site_dir: build/site
+use_directory_urls: false # So that the built book also opens straight from the disk.
+hooks: [tools/book/hooks.py]
+watch: [stages, common]
+extra_css: [assets/book.css, assets/diff.css, assets/timeline.css]
+exclude_docs: |
+  /diagrams/
+  CMakeLists.txt
+  __pycache__/
+
+nav:
+  - Reference:
+      - The launcher: reference/launcher.md
+      - HTTP: reference/http.md
+      - Writing the book: reference/writing.md
+      - API reference: api/index.html
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # The reader's own fonts: the book loads nothing from the network.
+  favicon: assets/ladder.svg
+  icon:
+    logo: material/ladder
+  features:
+    - content.code.copy
+    - navigation.footer
+    - navigation.sections
+    - navigation.top
+    - search.highlight
+    - toc.follow
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: custom
+      accent: custom
+      toggle: { icon: material/weather-night, name: Switch to dark }
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: custom
+      accent: custom
+      toggle: { icon: material/weather-sunny, name: Switch to light }
+
+markdown_extensions:
+  - admonition
+  - attr_list
+  - def_list
+  - footnotes
+  - md_in_html
+  - pymdownx.details
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.tabbed: { alternate_style: true }
+  - toc: { permalink: true }

@@ -1,0 +1,45 @@
+"""The launcher with the real stages, which `./ladder test` has built."""
+
+import http.client
+
+import pytest
+
+from tools import probe, stages
+from tools.paths import BUILD, ROOT
+
+BLOCKED = [BUILD / "tests" / "without-io-uring"]
+
+
+def test_serve_a_folder_named_from_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my site").mkdir()
+    (tmp_path / "my site/index.html").write_text("hello")
+    with probe.listening([ROOT / "ladder", "serve", "EPOLL", "my site", "--port", "0"]) as server:
+        client = http.client.HTTPConnection("127.0.0.1", server.port, timeout=20)
+        client.request("GET", "/")
+        assert client.getresponse().read() == b"hello"
+        client.close()
+
+
+def test_doctor_says_which_stage_is_blocked_and_goes_on(ladder):
+    result = ladder("doctor", "3", "5", under=BLOCKED)
+    assert result.returncode == 0
+    verdicts = dict(line.split(maxsplit=1) for line in result.stdout.splitlines() if line)
+    assert verdicts["03-epoll"] == "runs"
+    assert verdicts["05-io-uring"] == f"cannot run: {blocked_reason(ladder)}"
+    assert "1 of 2 stages" in result.stdout
+
+
+@pytest.mark.parametrize("command", ["trace", "test"])
+def test_a_blocked_stage_exits_69_with_cause_and_remedy(ladder, command):
+    result = ladder(command, "5", under=BLOCKED)
+    assert result.returncode == 69
+    assert blocked_reason(ladder) in result.stderr
+
+
+def blocked_reason(ladder):
+    result = ladder("serve", "5", "--port", "0", under=BLOCKED)
+    assert result.returncode == 69
+    reason = result.stderr.splitlines()[-1].split(": ", 1)[1].removeprefix("05-io-uring ")
+    assert "seccomp" in reason or not stages.resolve("5").program.exists()
+    return reason.removeprefix("cannot be built: ")

@@ -1,0 +1,90 @@
+import json
+import shutil
+from collections import Counter
+
+import pytest
+
+from tools import probe, stages
+from tools.errors import LadderError
+from tools.trace import model
+from tools.trace.events import events_of
+from tools.trace.record import record
+from tools.trace.strace import read_calls
+
+CLIENT = "5<TCP:[127.0.0.1:80->127.0.0.1:4000]>"
+START_UP = f"""\
+10 openat(AT_FDCWD</home/me>, "libc.so", O_RDONLY) = 3</lib/libc.so>
+10 pwrite64(3<TCP:[127.0.0.1:80]>, "sqe a0 13 0", 11, -1) = -1 EINVAL (Invalid argument)
+11 recvfrom({CLIENT},  <unfinished ...>
+"""
+REQUEST = f"""\
+10 pwrite64(-1, "cqe a0 6 0", 10, -1) = -1 EINVAL (Invalid argument)
+11 <... recvfrom resumed>"1<file> = 2) = \\"worker", 99, 0, NULL, NULL) = 7
+11 read({CLIENT}, 0x7f00, 99) = -1 EAGAIN (Resource temporarily unavailable)
+11 write(6<TCP:[127.0.0.1:80->127.0.0.1:4001]>, "x", 1) = 1
+11 +++ exited with 0 +++
+"""
+SHUTDOWN = f"10 close({CLIENT}) = 0\n"
+
+
+def test_a_log_becomes_the_events_of_one_request():
+    calls = read_calls(START_UP + REQUEST + SHUTDOWN, {4001: "worker"})
+    events = events_of(calls, [(len(START_UP), "Go")], len(START_UP + REQUEST))
+    assert [(event.kind, event.thread, event.text) for event in events] == [
+        ("step", 0, "Go"),
+        ("complete", 1, "accept(listener) = client"),
+        ("wait", 2, "recvfrom(client) = 7"),
+        ("call", 2, "read(client) = EAGAIN"),
+        ("call", 2, "write(worker) = 1"),
+    ]
+    assert events[2].detail == 'recvfrom(client, "1<file> = 2) = \\"worker", 99, 0, NULL, NULL) = 7'
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format_version": 2}', '{"format_version": 1}'])
+def test_a_bad_recording_is_refused(tmp_path, text):
+    (tmp_path / "t.json").write_text(text)
+    with pytest.raises(LadderError, match="--record"):
+        model.load(tmp_path / "t.json")
+
+
+def traceable(stage):
+    if not shutil.which("strace"):
+        pytest.skip("strace is not installed")
+    if reason := probe.why_not(stage):
+        pytest.skip(f"{stage}: {reason}")
+
+
+def submissions_and_transfers(trace):
+    """What neither a race between threads nor another C library changes."""
+    return Counter(
+        (event.kind == "submit", event.purpose)
+        for event in trace.events
+        if event.kind == "submit" or event.purpose.startswith(("send the", "read the", "take a"))
+    )
+
+
+@pytest.mark.parametrize("workload", model.WORKLOADS)
+@pytest.mark.parametrize("stage", stages.all_stages(), ids=str)
+def test_the_books_recording_is_what_the_stage_does_now(stage, workload):
+    traceable(stage)
+    recorded = model.load(model.recorded_path(stage.name, workload))
+    fresh = record(stage, workload, recorded.flags)
+    assert "send the reply" in [event.purpose for event in fresh.events]
+    assert submissions_and_transfers(fresh) == submissions_and_transfers(recorded), "--record it"
+    assert [e.text for e in recorded.events if e.kind != "step" and not e.purpose] == []
+
+
+def test_the_rings_queues_are_seen(ladder):
+    traceable(stages.resolve("io-uring"))
+    result = ladder("trace", "5", "FILE", "--json", "--threads", "2")
+    trace = json.loads(result.stdout)
+    assert trace["flags"] == ["--threads", "2"]
+    events = [(event["kind"], event["text"]) for event in trace["events"]]
+    assert events.index(("submit", "read(file)")) < events.index(("complete", "read(file) = 4096"))
+
+
+def test_blocked_ptrace_gives_a_remedy(ladder, fake_program):
+    fake_program("strace", "echo 'strace: ptrace(PTRACE_TRACEME): not permitted' >&2; exit 1")
+    result = ladder("trace", "epoll")
+    assert result.returncode == 69
+    assert "SYS_PTRACE" in result.stderr

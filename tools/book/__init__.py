@@ -1,0 +1,1 @@
+"""./ladder docs: the book, and the directives that keep it true to the code."""

@@ -1,0 +1,122 @@
+"""Directives that show real code and real output."""
+
+import os
+import re
+import subprocess
+import textwrap
+from pathlib import Path
+
+from tools import build, stages
+from tools.book import doxygen
+from tools.book.expand import Block
+from tools.cli import COMMANDS
+from tools.errors import LadderError
+from tools.paths import BUILD, ROOT
+
+LANGUAGES = {".cpp": "cpp", ".hpp": "cpp", ".py": "python", ".sh": "sh", ".json": "json"}
+COMMENT_OR_LITERAL = r"""//.*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)*'"""
+
+
+def excerpt(path: str, symbol: str, *more: str, mark: str = "") -> Block:
+    """Symbols from one file, each with the comment above it."""
+    source = existing(path)
+    if LANGUAGES.get(source.suffix) != "cpp":
+        raise LadderError("only C++ has excerpts; show the whole file")
+    lines = source.read_text("utf-8").splitlines()
+    spans = [extent(found, lines) for name in (symbol, *more) for found in _find(source, name)]
+    pieces = [textwrap.dedent("\n".join(lines[span.start : span.stop])) for span in spans]
+    return _fenced("\n\n".join(pieces), "cpp", path, mark)
+
+
+def whole_file(path: str, *, mark: str = "") -> Block:
+    source = existing(path)
+    language = "cmake" if source.name == "CMakeLists.txt" else LANGUAGES.get(source.suffix, "text")
+    return _fenced(source.read_text("utf-8"), language, path, mark)
+
+
+def checked_path(path: str) -> str:
+    if not (ROOT / path).is_dir():
+        existing(path)
+    return f"`{path}`"
+
+
+def program_help(program: str, *words: str) -> Block:
+    """What a program prints for --help."""
+    if program in ("ladder", "./ladder"):
+        if words and words[0] not in COMMANDS:
+            raise LadderError(f"./ladder has no command {words[0]}")
+        typed, path = "./ladder", ROOT / "ladder"
+    else:
+        path = BUILD / "bin" / program
+        typed = program
+        stage = [stage for stage in stages.all_stages() if stage.target == program]
+        build.configure(stage)
+        if stage and (reason := build.left_out(stage[0].name)):
+            raise LadderError(f"{program} cannot be built: {reason}")
+        build.build([program])
+    result = subprocess.run(
+        [typed, *words, "--help"],
+        executable=path,
+        env={**os.environ, "COLUMNS": "100", "NO_COLOR": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    if result.returncode != 0 or not result.stdout:
+        raise LadderError(f"--help failed: {result.stderr.strip()}")
+    return _fenced(result.stdout, "text", " ".join([typed, *words, "--help"]))
+
+
+def existing(path: str, folder: Path | None = None) -> Path:
+    """A file of the repository."""
+    top = folder or ROOT
+    file = (top / path).resolve()
+    if not file.is_relative_to(top) or not file.is_file():
+        raise LadderError(f"there is no file {path} in {top.name}/")
+    return file
+
+
+def extent(symbol: doxygen.Symbol, lines: list[str]) -> range:
+    """Doxygen's lines, with the comment, template line and return type that come before them."""
+    code = [re.sub(COMMENT_OR_LITERAL, "", line).strip() for line in lines]
+    start = symbol.first - 1
+    while start > 0 and lines[start - 1].strip():
+        if code[start - 1].endswith((";", "{", "}", ":")) or code[start - 1].startswith("#"):
+            break
+        start -= 1
+    # Doxygen gives no end for a declaration, and takes a brace in an initialiser for the body's.
+    depth = 0
+    for index in range(start, len(lines)):
+        depth += code[index].count("{") - code[index].count("}")
+        ends = depth == 0 and code[index].endswith((";", "}"))
+        if ends and index + 1 >= (symbol.last or symbol.first):
+            return range(start, index + 1)
+    raise LadderError(f"cannot find the end of {symbol.name}")
+
+
+def _find(source: Path, typed: str) -> list[doxygen.Symbol]:
+    """Every overload of the name, or those whose parameters hold the text in brackets."""
+    name, _, wanted = typed.removesuffix(")").rpartition("(") if "(" in typed else (typed, "", "")
+    symbols = doxygen.symbols_in(source)
+    found = [s for s in symbols if f"::{s.name}".endswith(f"::{name}") and wanted in s.parameters]
+    # "Server" is the class, and not its constructor.
+    found = [s for s in found if not s.name.endswith(f"{name}::{name}")]
+    names = sorted({symbol.name for symbol in found})
+    if len(names) > 1:
+        raise LadderError(f"{typed} could be {' or '.join(names)}")
+    if not found:
+        there = dict.fromkeys("::".join(symbol.name.split("::")[-2:]) for symbol in symbols)
+        raise LadderError(f"the file has no {typed}; it has {', '.join(there)}")
+    return found
+
+
+def _fenced(text: str, language: str, title: str, mark: str = "") -> Block:
+    lines = text.rstrip().splitlines()
+    marked: list[int] = []
+    for wanted in filter(None, mark.split("|")):
+        if not (numbers := [n for n, line in enumerate(lines, 1) if wanted in line]):
+            raise LadderError(f"no line has {wanted!r} to mark")
+        marked += numbers
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    options = f' hl_lines="{" ".join(map(str, sorted(marked)))}"' if marked else ""
+    return Block("\n".join([f'{fence}{language} title="{title}"{options}', *lines, fence]))

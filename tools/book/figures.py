@@ -1,0 +1,110 @@
+"""Directives that take tables, charts and single figures from the reference results.
+
+Keyword arguments that a directive does not name are conditions, such as file=4K.
+"""
+
+from functools import lru_cache
+from pathlib import Path
+
+from tools.bench import charts, metrics, results, stats, tables
+from tools.bench.results import Cell, SuiteResults
+from tools.book.expand import Block, Html
+from tools.errors import LadderError
+
+
+def figure(suite: str, metric: str, contender: str, **case: str) -> str:
+    return tables.figure(_cell(suite, contender, case), metric).replace(" ", "&nbsp;")
+
+
+def ratio(suite: str, metric: str, ours: str, theirs: str, *, expect: str = "", **case: str) -> str:
+    """`ours` over `theirs`. A condition written a/b is a for ours and b for theirs."""
+    top = _cell(suite, ours, {key: value.split("/")[0] for key, value in case.items()})
+    bottom = _cell(suite, theirs, {key: value.split("/")[-1] for key, value in case.items()})
+    found = (stats.ratio if top.case == bottom.case else stats.unpaired_ratio)(top, bottom, metric)
+    verdict = "tie" if found.tie else "less" if found.median < 1 else "more"
+    if expect and verdict not in expect.split(","):
+        raise LadderError(f"the text expects {expect}, but the results say {verdict}: {found}")
+    return str(found)
+
+
+def table(
+    suite: str, shown: str, *contenders: str, across: str = "", against: str = "", **case: str
+) -> Block:
+    cells, names = _cells(suite, contenders, case), shown.split(",")
+    for name in names:
+        if not any(name in cell.runs for cell in cells):
+            raise LadderError(f"there is no metric {name}; choose from {', '.join(cells[0].runs)}")
+    if against and not any(cell.contender == against for cell in cells):
+        raise LadderError(f"{against} is not among the contenders")
+    if not across:
+        _require_one_case(cells)
+        drawn, what = tables.of_case(cells, names, against or None), []
+    elif len(names) == 1:
+        drawn = tables.across(cells, shown, across, against or None)
+        metric = metrics.metric(shown)
+        what = [f"{metric.title}, against {against}" if against else metric.heading]
+    else:
+        raise LadderError("a table across a condition shows one metric")
+    drawn.notes.insert(0, ": ".join([*what, _conditions(suite, cells, across)]))
+    rows, *notes = drawn.markdown().strip().split("\n\n")
+    return Block("\n\n".join([rows, *(f"{note}\n{{ .caption }}" for note in notes)]))
+
+
+def chart(suite: str, metric: str, *contenders: str, across: str = "", **case: str) -> Html:
+    cells = _cells(suite, contenders, case)
+    if not across:
+        _require_one_case(cells)
+    svg = charts.lines(cells, metric, across) if across else charts.bars(cells, metric)
+    notes = [_conditions(suite, cells, across), *(tables.void_note(c) for c in cells if c.void)]
+    if metric == "rate" and any(map(stats.load_bound, cells)):
+        notes.append(tables.LOAD_BOUND_NOTE)
+    return Html(
+        f'<div class="chart" data-search-exclude><div class="scrolls">{svg}</div>'
+        f'<p class="caption">{tables.tag("span", " ".join(notes))}</p></div>'
+    )
+
+
+def machine(suite: str) -> Block:
+    """Where, when and with what a suite was measured."""
+    run = _suite(suite)
+    facts = {"date": run.date, "commit": run.commit, **run.machine, **run.versions}
+    return Block(tables.Table(["Measured with", ""], [*map(list, facts.items())]).markdown())
+
+
+def _suite(name: str) -> SuiteResults:
+    if not results.REFERENCE.exists():
+        raise LadderError("docs/results/results.json is missing")
+    return _load(results.REFERENCE, results.REFERENCE.stat().st_mtime_ns).suite(name)
+
+
+@lru_cache(maxsize=1)
+def _load(path: Path, _changed: int) -> results.Results:
+    return results.load(path)
+
+
+def _cells(suite: str, contenders: tuple[str, ...], case: dict[str, str]) -> list[Cell]:
+    run = _suite(suite)
+    stored = {(key, str(value)): value for cell in run.cells for key, value in cell.case.items()}
+    for key, value in case.items():
+        if (key, value) not in stored:
+            there = " ".join(f"{key}={value}" for key, value in stored)
+            raise LadderError(f"suite {suite} has no {key}={value}; it has {there}")
+    return run.select(*contenders, **{key: stored[key, value] for key, value in case.items()})
+
+
+def _cell(suite: str, contender: str, case: dict[str, str]) -> Cell:
+    cells = _cells(suite, (contender,), case)
+    _require_one_case(cells)
+    return cells[0]
+
+
+def _require_one_case(cells: list[Cell]) -> None:
+    cases = [group[0].case for group in results.by_case(cells)]
+    if len(cases) > 1:
+        listed = "; ".join(" ".join(f"{k}={v}" for k, v in case.items()) for case in cases)
+        raise LadderError(f"add conditions to choose one of: {listed}")
+
+
+def _conditions(suite: str, cells: list[Cell], across: str) -> str:
+    fixed = metrics.describe({key: value for key, value in cells[0].case.items() if key != across})
+    return f"{fixed}{'. ' * bool(fixed)}Medians from ./ladder bench {suite}."
