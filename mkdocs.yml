@@ -14,6 +14,7 @@ nav:
   - Reference:
       - The launcher: reference/launcher.md
       - HTTP: reference/http.md
+      - The broker's protocol: reference/broker-protocol.md
       - Writing the book: reference/writing.md
       - API reference: api/index.html
 

@@ -68,10 +68,12 @@ def run(args: argparse.Namespace) -> int:
     if with_python:
         packages.ensure(optional=["strace", "apache2-utils"])
         environment.ensure(["test", "bench"])
-    build.build()
+    build.build([s.target for s in named if not build.left_out(s.name)] if named else ["all"])
     unavailable = {stage.name: reason for stage in chosen if (reason := probe.why_not(stage))}
     if named and len(unavailable) == len(named):
         raise UnavailableError(f"{named[0]} cannot run: {unavailable[named[0].name]}")
+    if named:
+        build.build(["ladder-conformance"])
 
     tally = Tally()
     if args.only != "python":

@@ -42,6 +42,8 @@ def _symbols(sources: tuple[tuple[Path, int], ...]) -> list[Symbol]:
             f'OUTPUT_DIRECTORY = "{scratch}"\n'
             "GENERATE_XML = YES\nXML_PROGRAMLISTING = NO\nGENERATE_HTML = NO\n"
             "GENERATE_LATEX = NO\nHAVE_DOT = NO\nENABLE_PREPROCESSING = NO\n"
+            # Or Doxygen may not see that f(ladder::Fd) in a header is f(Fd) in the source.
+            'INPUT_FILTER = "sed /namespace/!s/ladder:://g"\n'
             + "".join(f"EXTRACT_{what} = YES\n" for what in everything)
         )
         found = {symbol for path in Path(scratch).glob("xml/*.xml") for symbol in _read(path)}

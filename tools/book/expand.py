@@ -10,7 +10,11 @@ from tools.errors import LadderError
 
 
 class Html(str):
-    """A block that Markdown must not touch."""
+    """A block that Markdown must not touch.
+
+    To keep one out of the search index, put `data-search-exclude` on an element whose tag it does
+    not use again: the indexer tells elements apart by tag alone.
+    """
 
 
 class Block(str):

@@ -59,8 +59,8 @@ def chart(suite: str, metric: str, *contenders: str, across: str = "", **case: s
     if metric == "rate" and any(map(stats.load_bound, cells)):
         notes.append(tables.LOAD_BOUND_NOTE)
     return Html(
-        f'<div class="chart" data-search-exclude><div class="scrolls">{svg}</div>'
-        f'<p class="caption">{tables.tag("span", " ".join(notes))}</p></div>'
+        f'<section class="chart" data-search-exclude>{svg}'
+        f'<p class="caption">{tables.tag("span", " ".join(notes))}</p></section>'
     )
 
 
@@ -68,7 +68,8 @@ def machine(suite: str) -> Block:
     """Where, when and with what a suite was measured."""
     run = _suite(suite)
     facts = {"date": run.date, "commit": run.commit, **run.machine, **run.versions}
-    return Block(tables.Table(["Measured with", ""], [*map(list, facts.items())]).markdown())
+    text = tables.Table(["Measured with", ""], [*map(list, facts.items())]).markdown()
+    return Block(text.replace("--:|", ":--|", 1))  # Words, so aligned to the left.
 
 
 def _suite(name: str) -> SuiteResults:

@@ -31,7 +31,8 @@ DIRECTIVES: dict[str, Directive] = {
 }
 # Anything but a link that the reader may choose to follow.
 REMOTE = re.compile(
-    r"""<(?!a\s|link rel="canonical")\w+\s[^<>]*\b(?:src|href|data)=["']?((?:https?:)?//[^"'\s>]+)"""
+    r'<(?!a\s|link rel="canonical")\w+\s[^<>]*'
+    r"""\b(?:src|href|data)=["']?((?:https?:)?//[^"'\s>]+)"""
 )
 
 # In a strict build, a warning is a failure.

@@ -17,9 +17,9 @@ def diff(old: str, new: str, *names: str) -> Html:
     files = [file for name in names or [None] for file in compare(before, after, name)]
     sides = f'<div class="sides"><span>{before}</span><span>{after}</span></div>'
     return Html(
-        '<div class="stage-diff" data-search-exclude>'
+        '<section class="stage-diff" data-search-exclude>'
         + "".join(_file(file, sides, unfolded=bool(names)) for file in files)
-        + f'<p class="caption">From {before} to {after}. {summary(files)}</p></div>'
+        + f'<p class="caption">From {before} to {after}. {summary(files)}</p></section>'
     )
 
 

@@ -7,7 +7,7 @@ from tools.book.expand import Html
 from tools.errors import LadderError
 from tools.trace import model
 
-KEY = {"call": "system call", "wait": "system call that waits", "submit": "submission"}
+KEY = {"call": "system call", "wait": "system call that waits", "submit": "queue entry, not a call"}
 
 
 def timeline(stage: str, workload: str = "http") -> Html:
@@ -16,10 +16,10 @@ def timeline(stage: str, workload: str = "http") -> Html:
     rows = "".join(_row(event, trace.threads) for event in trace.events)
     lanes = f" Lanes are threads 1 to {trace.threads}, from the left." * (trace.threads > 1)
     return Html(
-        f'<div class="timeline" data-search-exclude><ol>{rows}</ol>{_key([trace])}'
+        f'<section class="timeline" data-search-exclude><ol>{rows}</ol>{_key([trace])}'
         f'<p class="caption">{trace.summary()}, each shown when it returns.{lanes} Recorded on'
         f" Linux {escape(trace.kernel)} by <code>./ladder trace {trace.stage} {trace.workload}"
-        f" {escape(' '.join(trace.flags))}</code></p></div>"
+        f" {escape(' '.join(trace.flags))}</code></p></section>"
     )
 
 
@@ -32,10 +32,10 @@ def overview(workload: str = "http", *names: str) -> Html:
         + "</div></div>"
         for trace in traces
     )
-    steps = [event.text for event in traces[0].events if event.kind == "step"]
+    steps = "; ".join(event.text for event in traces[0].events if event.kind == "step")
     return Html(
-        f'<div class="timeline" data-search-exclude>{rows}{_key(traces)}<p class="caption">'
-        f"Each upright line is a step: {escape('; '.join(steps).replace('The ', 'the '))}.</p></div>"
+        f'<section class="timeline" data-search-exclude>{rows}{_key(traces)}<p class="caption">'
+        f"Each upright line is a step: {escape(steps.replace('The ', 'the '))}.</p></section>"
     )
 
 

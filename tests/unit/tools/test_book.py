@@ -88,7 +88,7 @@ def excerpt(tmp_path, monkeypatch):
         ("helper", "// Why it is so.", "}", 6),
         ("Hidden", "struct Hidden {", "};", 3),
         ("Hidden::act", "void act() {}", "void act() {}", 1),
-        ("stage07::Server", "/// Serves.", "};", 12),
+        ("stage07::Server", "/// Serves.", "};", 13),
         ("Server::Server", "Server() : options_{1},", "}", 4),
         ("send(char)", "/// Sends bytes.", "          int count);", 3),
         ("send", "/// Sends bytes.", "void send(iovec* pieces);", 5),
