@@ -15,6 +15,7 @@
 #include <cerrno>
 #include <stdexcept>
 
+#include "allocator.hpp"
 #include "app/exit_status.hpp"
 #include "app/stop_signal.hpp"
 #include "client/mq/commands.hpp"
@@ -204,5 +205,6 @@ void run(int argc, char** argv) {
 }  // namespace ladder::mq
 
 int main(int argc, char** argv) {
+  ladder::mq::keep_freed_memory();
   return ladder::exit_status_of([&] { ladder::mq::run(argc, argv); });
 }

@@ -17,6 +17,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "allocator.hpp"
 #include "app/exit_status.hpp"
 #include "client/mq/commands.hpp"
 #include "net/socket.hpp"
@@ -182,5 +183,6 @@ void run(int argc, char** argv) {
 }  // namespace ladder::mq
 
 int main(int argc, char** argv) {
+  ladder::mq::keep_freed_memory();
   return ladder::exit_status_of([&] { ladder::mq::run(argc, argv); });
 }

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <stdexcept>
 
+#include "allocator.hpp"
 #include "app/exit_status.hpp"
 #include "client/mq/commands.hpp"
 #include "net/address.hpp"
@@ -173,5 +174,6 @@ void run(int argc, char** argv) {
 }  // namespace ladder::mq
 
 int main(int argc, char** argv) {
+  ladder::mq::keep_freed_memory();
   return ladder::exit_status_of([&] { ladder::mq::run(argc, argv); });
 }
