@@ -1,0 +1,13 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
+
+add_executable(example-client client.cpp)
+target_link_libraries(example-client PRIVATE ladder_client)
+
+add_executable(example-worker worker.cpp)
+target_link_libraries(example-worker PRIVATE ladder_client)
+
+if(TARGET ladder_stage_05)
+  add_executable(example-one-ring one_ring.cpp)
+  target_link_libraries(example-one-ring PRIVATE
+                        ladder_app ladder_client_uring ladder_http ladder_stage_05)
+endif()
