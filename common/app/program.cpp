@@ -98,6 +98,18 @@ void Program::choice(const std::string& name, std::string& value,
   broker_.choice(name, value, choices, help);
 }
 
+void Program::number(const std::string& name, std::size_t& value, std::size_t least,
+                     std::size_t most, const std::string& help) {
+  http_.number(name, value, least, most, help);
+  broker_.number(name, value, least, most, help);
+}
+
+void Program::cache_files() {
+  cache_bytes_ = 64 * kibibyte * kibibyte;
+  http_.size("--cache-size", cache_bytes_, 0, 64 * gibibyte,
+             "Memory for files, shared out among the threads; 0 turns the cache off");
+}
+
 int Program::run(int argc, const char* const* argv,
                  const std::function<void(const Setup&)>& serve) {
   return exit_status_of([&] {
@@ -114,6 +126,7 @@ int Program::run(int argc, const char* const* argv,
 
     if (!command_line_.parse(argc, argv)) return;
     if (http_.given("--root")) http_settings.root = root;
+    http_settings.cache_bytes = cache_bytes_ / http_flags.threads;
     const bool is_http = http_.given();
     const std::unique_ptr<Service> service =
         is_http ? http::make_service(http_settings) : broker::make_service(broker_settings);

@@ -35,12 +35,20 @@ class Program {
   void choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
               const std::string& help);
 
+  /// The same, for a whole number.
+  void number(const std::string& name, std::size_t& value, std::size_t least, std::size_t most,
+              const std::string& help);
+  /// Switches on HTTP's file cache, and adds `--cache-size`. Only for a stage whose connections
+  /// stay on the thread that accepted them.
+  void cache_files();
+
   /// Reads the command line and calls `serve`, which returns once the server has stopped. The
   /// result is the exit status.
   int run(int argc, const char* const* argv, const std::function<void(const Setup&)>& serve);
 
  private:
   Threads threads_;
+  std::size_t cache_bytes_ = 0;
   CommandLine command_line_;
   CommandLine http_;
   CommandLine broker_;

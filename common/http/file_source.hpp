@@ -17,6 +17,8 @@ struct File {
   std::uint64_t size = 0;
   Date modified;
   std::uint32_t modified_nanoseconds = 0;
+  /// If not empty, what prepare_head() gave for this file. `owner` keeps it.
+  std::string_view prepared_head;
 };
 
 /// What a FileSource found at a path.

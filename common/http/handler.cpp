@@ -46,6 +46,16 @@ void add_content_range(const Selection& selection, std::uint64_t size, Reply& re
   reply.add_field("Content-Range", {value.data(), value.size()});
 }
 
+void describe_file(Status status, std::string_view path, const File& file, Reply& reply) {
+  reply.start(status);
+  // A date in the future would make a client's copy look fresh through every change until then.
+  reply.add_field("Last-Modified", DateText(std::min(file.modified, current_date())).view());
+  reply.add_field("ETag", EntityTag(file).view());
+  if (status == Status::not_modified) return;
+  reply.add_field("Accept-Ranges", "bytes");
+  reply.add_field("Content-Type", media_type(path));
+}
+
 void serve_file(const Request& request, std::string_view path, File file, Reply& reply) {
   const Selection selection = select_bytes(request, file);
   if (selection.status == Status::precondition_failed) {
@@ -56,14 +66,12 @@ void serve_file(const Request& request, std::string_view path, File file, Reply&
     return add_content_range(selection, file.size, reply);
   }
 
-  reply.start(selection.status);
-  // A date in the future would make a client's copy look fresh through every change until then.
-  reply.add_field("Last-Modified", DateText(std::min(file.modified, current_date())).view());
-  reply.add_field("ETag", EntityTag(file).view());
+  if (selection.status == Status::ok && !file.prepared_head.empty()) {
+    reply.start_with(file.prepared_head);
+  } else {
+    describe_file(selection.status, path, file, reply);
+  }
   if (selection.status == Status::not_modified) return;
-
-  reply.add_field("Accept-Ranges", "bytes");
-  reply.add_field("Content-Type", media_type(path));
   if (selection.status == Status::partial_content) add_content_range(selection, file.size, reply);
   reply.set_body(std::move(file), selection.offset, selection.length);
 }
@@ -101,6 +109,12 @@ void answer(const Request& request, FileSource& files, Reply& reply) {
 void refuse(const Refusal& refusal, Reply& reply) {
   reply.start(refusal.status);
   reply.set_explanation(refusal.reason);
+}
+
+std::string prepare_head(std::string_view path, const File& file) {
+  Reply reply(false);
+  describe_file(Status::ok, path, file, reply);
+  return std::string(reply.text());
 }
 
 }  // namespace ladder::http

@@ -24,10 +24,14 @@ bool abandons_body(const Request& request, Status status) {
 }  // namespace
 
 Step HttpSession::plan(TimePoint now) {
-  if (state_ == State::replying && reply_->all_sent()) after_reply();
+  const bool has_replied = state_ == State::replying && reply_->all_sent();
+  if (has_replied) after_reply();
   update_deadline(now);
   if (state_ != State::replying && no_more_input_) {
     close();
+  } else if (server_stopping_ && state_ == State::reading && !parser_.started()) {
+    // A reply that has just left promised keep-alive, so the next request may be on its way.
+    has_replied || body_left_ > 0 ? linger() : close();
   } else if (now >= deadline_) {
     time_out();
     update_deadline(now);
@@ -45,18 +49,10 @@ void HttpSession::on_input(std::string_view bytes) {
   }
 }
 
-void HttpSession::on_stop() {
-  server_stopping_ = true;
-  if (state_ != State::reading || parser_.started()) return;
-  if (body_left_ > 0) {
-    linger();
-  } else {
-    close();
-  }
-}
-
 Output HttpSession::output() {
-  return state_ == State::replying ? reply_->output() : Output{};
+  Output output = state_ == State::replying ? reply_->output() : Output{};
+  output.last = ending_ != Ending::keep_alive && output.file.length == 0;
+  return output;
 }
 
 void HttpSession::sent(std::size_t bytes) {
@@ -147,8 +143,6 @@ void HttpSession::after_reply() {
   if (ending_ != Ending::keep_alive) return linger();
 
   backlog_.keep_last(consume(backlog_.view()).size());
-  // The reply promised keep-alive, so the next request may already be on its way.
-  if (server_stopping_ && state_ == State::reading && !parser_.started()) linger();
 }
 
 void HttpSession::update_deadline(TimePoint now) {

@@ -42,7 +42,7 @@ class HttpSession final : public Session {
   Step plan(TimePoint now) override;
   void on_input(std::string_view bytes) override;
   void on_end_of_input() override { no_more_input_ = true; }
-  void on_stop() override;
+  void on_stop() override { server_stopping_ = true; }
 
   // These take what they can use from the front of the input, and return the rest.
   std::string_view consume(std::string_view input);

@@ -22,6 +22,8 @@ class Reply {
   Reply& operator=(const Reply&) = delete;
 
   void start(Status status);
+  /// Starts a 200 reply with the text() that another had.
+  void start_with(std::string_view head) { text_.append(head); }
   /// Neither part may hold a line end.
   void add_field(std::string_view name, std::string_view value);
   /// Makes the body a range of `file`, and adds Content-Length.
@@ -32,6 +34,7 @@ class Reply {
   /// Adds Date and, unless `connection` is empty, Connection. From here on the text is fixed.
   void finish(std::string_view connection);
 
+  std::string_view text() const { return {text_.data(), text_.size()}; }
   Status status() const { return status_; }
   /// How many bytes follow the head.
   std::uint64_t body_size() const;

@@ -1,9 +1,13 @@
 #include "http/service.hpp"
 
+#include <map>
+#include <mutex>
+#include <thread>
 #include <utility>
 
 #include "http/built_in_page.hpp"
 #include "http/directory.hpp"
+#include "http/file_cache.hpp"
 #include "http/http_session.hpp"
 
 namespace ladder::http {
@@ -16,12 +20,21 @@ class HttpService final : public Service {
 
   // No HTTP connection makes output for another, so none needs waking.
   std::unique_ptr<Session> open_session(Waker /*waker*/) override {
-    return std::make_unique<HttpSession>(settings_, *files_);
+    return std::make_unique<HttpSession>(settings_, files_for_this_thread());
   }
 
  private:
+  FileSource& files_for_this_thread() {
+    if (settings_.cache_bytes == 0) return *files_;
+    const std::lock_guard lock(mutex_);
+    const auto thread = std::this_thread::get_id();
+    return caches_.try_emplace(thread, *files_, settings_.cache_bytes).first->second;
+  }
+
   const Settings settings_;
   const std::unique_ptr<FileSource> files_;
+  std::mutex mutex_;  // guards the map; each cache is its own thread's
+  std::map<std::thread::id, FileCache> caches_;
 };
 
 }  // namespace

@@ -19,6 +19,9 @@ struct Settings {
   Duration timeout = std::chrono::seconds(30);
   /// Whether to write a line to standard error for each request.
   bool log = false;
+  /// The size of each thread's FileCache; 0 for none. With one, a Session must stay on the thread
+  /// that opened it.
+  std::size_t cache_bytes = 0;
 };
 
 /// Makes the static file server. Throws UsageError if the root is missing, not a folder or

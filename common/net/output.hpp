@@ -39,6 +39,8 @@ class Output {
   /// Follows the pieces; its length is 0 if there is none. A Session that gives a range leaves
   /// room() for one more piece, so that a stage can read from the file and add() what it got.
   FileRange file;
+  /// A hint: once the pieces have left, the Session will at once end its output.
+  bool last = false;
 
  private:
   std::array<iovec, max_pieces> pieces_{};
