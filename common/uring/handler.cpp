@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <climits>
 
+#include "uring/time.hpp"
+
 namespace ladder::uring {
 namespace {
 
@@ -81,9 +83,7 @@ void Handler::submit_close(Fd fd, Tag tag) {
 
 void Handler::submit_timeout(TimePoint deadline, Tag tag) {
   Request& request = ring_.begin(Operation::timeout);
-  // Clock and the ring's absolute timeouts both count on CLOCK_MONOTONIC.
-  const std::chrono::nanoseconds time = std::max(deadline, TimePoint{}).time_since_epoch();
-  request.time = {time.count() / std::nano::den, time.count() % std::nano::den};
+  request.time = kernel_time(deadline);
   io_uring_prep_timeout(request.entry, &request.time, 0, IORING_TIMEOUT_ABS);
   own(request, tag);
 }

@@ -1,45 +1,14 @@
 #include "uring/ring.hpp"
 
-#include <cerrno>
-#include <system_error>
-
 #include "net/error.hpp"
+#include "uring/errors.hpp"
 #include "uring/handler.hpp"
 
 namespace ladder::uring {
-namespace {
-
-[[noreturn]] void explain_setup_failure(int error) {
-  if (error == EPERM || error == EACCES) {
-    throw Unavailable(
-        "io_uring is blocked here (" + error_text(error) +
-        "); in Docker, run with `--security-opt seccomp=unconfined`, and on the host check that "
-        "`sysctl kernel.io_uring_disabled` is 0");
-  }
-  if (error == ENOSYS) {
-    throw Unavailable(
-        "io_uring is missing from this kernel, or hidden by a container; use Linux 5.15 or later, "
-        "and in Docker or Podman run with `--security-opt seccomp=unconfined`");
-  }
-  if (error == ENOMEM) {
-    throw Unavailable(
-        "io_uring cannot lock the memory for a ring; raise `ulimit -l`, or use fewer threads");
-  }
-  throw std::system_error(error, std::generic_category(), "io_uring_setup");
-}
-
-void check_enter(int result) {
-  // EBUSY and EAGAIN ask us to take completions first. The entries stay queued for the next call.
-  if (result >= 0 || result == -EINTR || result == -EBUSY || result == -EAGAIN) return;
-  throw std::system_error(-result, std::generic_category(), "io_uring_enter");
-}
-
-}  // namespace
 
 Ring::Ring(unsigned entries) {
   io_uring_params parameters{};
-  const int result = io_uring_queue_init_params(entries, &ring_, &parameters);
-  if (result < 0) explain_setup_failure(-result);
+  check_setup(io_uring_queue_init_params(entries, &ring_, &parameters));
 
   // No completion is dropped when the queue is full; a waiting socket needs no kernel thread; and
   // the kernel threads that are needed belong to this process.

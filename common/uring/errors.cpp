@@ -1,0 +1,37 @@
+#include "uring/errors.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+#include "net/error.hpp"
+
+namespace ladder::uring {
+
+void check_setup(int result) {
+  if (result >= 0) return;
+  const int error = -result;
+  if (error == EPERM || error == EACCES) {
+    throw Unavailable(
+        "io_uring is blocked here (" + error_text(error) +
+        "); in Docker, run with `--security-opt seccomp=unconfined`, and on the host check that "
+        "`sysctl kernel.io_uring_disabled` is 0");
+  }
+  if (error == ENOSYS) {
+    throw Unavailable(
+        "io_uring is missing from this kernel, or hidden by a container; use Linux 5.15 or later, "
+        "and in Docker or Podman run with `--security-opt seccomp=unconfined`");
+  }
+  if (error == ENOMEM) {
+    throw Unavailable(
+        "io_uring cannot lock the memory for a ring; raise `ulimit -l`, or use fewer threads");
+  }
+  throw std::system_error(error, std::generic_category(), "io_uring_setup");
+}
+
+void check_enter(int result) {
+  // EBUSY and EAGAIN ask us to take completions first. The entries stay queued for the next call.
+  if (result >= 0 || result == -EINTR || result == -EBUSY || result == -EAGAIN) return;
+  throw std::system_error(-result, std::generic_category(), "io_uring_enter");
+}
+
+}  // namespace ladder::uring

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <liburing.h>
+
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "net/clock.hpp"
+
+namespace stage06 {
+
+/// The optimisations. Each can be turned off, to measure it.
+struct Tuning {
+  bool batching;       ///< A turn's requests go to the kernel in one call.
+  bool deferred_work;  ///< The kernel finishes requests only when we ask for completions.
+  bool buffer_ring;    ///< The kernel picks a receive buffer once there is input for it.
+  bool multishot;      ///< One receive request yields many completions.
+  bool early_fin;      ///< A connection's last bytes share a packet with its FIN.
+  ladder::Duration spin;
+};
+
+enum class Operation : std::uint32_t { accept, mail, stop, alarm, unheard, receive, read, send };
+
+/// Names a request. It fits in the entry's user_data, so a request needs no record.
+struct Tag {
+  Operation operation;
+  int fd = -1;
+};
+
+struct Completion {
+  Tag tag;
+  int result;
+  bool more;               ///< The request is a multishot, and is still in flight.
+  std::string_view input;  ///< In a buffer of the ring's, which it takes back after the handler.
+};
+
+/// Owns an io_uring and the receive buffers that its connections share. It needs Linux 6.1.
+///
+/// Unlike the ring library it keeps nothing alive: whoever makes a request keeps its memory until
+/// the last completion. The thread that calls enable() is the only one that may use it.
+class Ring {
+ public:
+  /// Throws Unavailable, with the cause and a remedy, where io_uring is too old or blocked.
+  explicit Ring(const Tuning& tuning);
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+
+  const Tuning& tuning() const { return tuning_; }
+  void enable();
+
+  /// Queues a request. `prepare` is an io_uring_prep function, and gets the entry and `arguments`.
+  /// The caller may add flags to the entry, until its next call on the Ring.
+  template <typename Prepare, typename... Arguments>
+  io_uring_sqe& request(Tag tag, Prepare prepare, Arguments... arguments) {
+    io_uring_sqe& entry = free_entry();
+    prepare(&entry, arguments...);
+    entry.user_data = std::bit_cast<std::uint64_t>(tag);
+    return entry;
+  }
+  /// A receive into whichever of the ring's buffers is free when input comes.
+  void receive(int socket, bool multishot);
+  /// These two post no completion unless they fail.
+  void cancel(Tag target);
+  void close(int fd);
+
+  void submit();
+  /// Submits, waits for a completion, and calls `handler` for each that has come.
+  void run_once(const std::function<void(const Completion&)>& handler);
+
+ private:
+  io_uring_sqe& free_entry();
+  void wait();
+  void provide(unsigned buffer);
+
+  const Tuning tuning_;
+  std::unique_ptr<char, decltype(&std::free)> memory_;  // the buffer ring, then its buffers
+  io_uring_buf_ring* buffer_ring_;
+  char* buffers_;
+  io_uring ring_{};
+  std::unique_ptr<io_uring, decltype(&io_uring_queue_exit)> ring_owner_;
+};
+
+}  // namespace stage06
