@@ -37,6 +37,7 @@ STYLES = {
     "03-epoll --accept shared": ("#6b6fd6", "<"),
     "03-epoll --accept reuseport": ("#4f93a8", ">"),
     "04-libaio --direct": ("#cf9fe8", "h"),
+    "06-io-uring-tuned --spin 200": ("#ff8f70", "*"),
     "spinlock": ("#d9a800", "^"),
     "two-lock": ("#8f9a1b", "<"),
     "mutex": ("#c4756e", ">"),

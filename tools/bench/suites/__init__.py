@@ -1,8 +1,8 @@
 """The suites. To add one, write a module with a `SUITE` and list it here."""
 
-from tools.bench.suites import broker, cold, http, idle, keepalive, overview, queue
+from tools.bench.suites import broker, cold, http, idle, keepalive, overview, queue, tuning
 
 SUITES = {
     module.SUITE.name: module.SUITE
-    for module in (overview, http, keepalive, idle, cold, broker, queue)
+    for module in (overview, http, keepalive, idle, cold, broker, queue, tuning)
 }

@@ -21,7 +21,7 @@ BURST_BYTES = 64
 
 
 def plan(bench: Bench) -> list[Experiment]:
-    contenders = bench.contenders("broker")
+    contenders = bench.contenders("broker", {"06-io-uring-tuned": ["--spin 200"]})
     rounds = 3 if bench.quick else ROUNDS
     experiments = []
     for size in QUICK_SIZES if bench.quick else ROUND_TRIPS:
