@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <malloc.h>
 
 #include <cstdlib>
 #include <deque>
@@ -78,9 +77,6 @@ int skip(const std::string& reason) {
 }
 
 int run_suite() {
-  // The tests pass megabytes around. Keeping freed memory saves faulting it in again each time.
-  ::mallopt(M_MMAP_THRESHOLD, 32 * mib);
-  ::mallopt(M_TRIM_THRESHOLD, 256 * mib);
   if (!testing::GTEST_FLAG(list_tests)) {
     // A program that cannot start is reported once, not by every test.
     Server trial({});
