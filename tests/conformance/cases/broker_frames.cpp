@@ -1,5 +1,7 @@
 // The wire format, and what becomes of a peer that breaks it.
 
+#include <algorithm>
+
 #include "harness/fixture.hpp"
 
 namespace ladder::conformance {
@@ -209,6 +211,24 @@ TEST_F(BrokerFrames, AnAnnouncedLengthTouchesNoLargeMemory) {
   // Half of what was announced, which leaves room for a sanitizer's shadow of it.
   EXPECT_LT(server().resident_bytes(), before + 96 * mib);
   expect_service();
+}
+
+using BrokerLog = Broker;
+
+TEST_F(BrokerLog, HasOneInertLineForEachRequest) {
+  const std::size_t preamble = start({{"--log", ""}}).standard_error().size();
+  BrokerPeer client = add_client();
+  BrokerPeer worker = add_worker();
+  const std::string forgery = "\r\nforged\x1b[2J";
+  round_trip(client, worker, forgery);
+  client.send(message("job"));
+  worker.expect_message("job");
+  worker.send(failure(forgery));
+  client.expect_error(Code::worker_failed);
+  server().settle();
+  const std::string log = server().standard_error().substr(preamble);
+  EXPECT_EQ(std::ranges::count(log, '\n'), 2) << printable(log);
+  EXPECT_EQ(log.find_first_of("\r\x1b"), std::string::npos) << printable(log);
 }
 
 }  // namespace
