@@ -18,7 +18,8 @@ from tools.bench.views import View
 from tools.paths import BUILD
 
 CONNECTIONS = 16
-FILE = "100K"
+FILES = ("4K", "100K")
+HOT_BYTES = 4 << 10
 MARGIN_BYTES = 256 << 20
 
 
@@ -32,21 +33,27 @@ class ColdSite:
 
 def plan(bench: Bench) -> list[Experiment]:
     count = 200 if bench.quick else 1000
-    root = _folder_on_a_disk(bench, count * site.SIZES[FILE])
+    root = _folder_on_a_disk(bench, count * sum(site.SIZES[file] for file in FILES))
     if root is None:
         bench.notes.append(
             "No temporary folder has room and lets files leave the page cache (tmpfs does not); "
             "set TMPDIR to a folder on a disk."
         )
         return []
-    cold = _fill(root, count)
-    direct = ["--direct"] * site.allows_direct_reads(cold.hot.copy)
+    hot = site.add(root, "hot.bin", site.content(HOT_BYTES))
+    direct = ["--direct"] * site.allows_direct_reads(hot.copy)
     if not direct:
         bench.notes.append("04-libaio --direct is left out: the file system refuses O_DIRECT.")
-    contenders = bench.contenders("http", {"03-epoll": ["--file read"], "04-libaio": direct})
-    case: Case = {"file": FILE, "connections": CONNECTIONS}
-    rounds = 3 if bench.quick else 5
-    return [Experiment(case, contenders, partial(_run, cold=cold), rounds, 0.15 + count * 5e-4)]
+    return [
+        Experiment(
+            {"file": file, "connections": CONNECTIONS},
+            bench.contenders("http", {"03-epoll": ["--file read"], "04-libaio": direct}),
+            partial(_run, cold=_fill(root, hot, file, count)),
+            rounds=3 if bench.quick else 5,
+            seconds=0.1 + count * 3e-4,
+        )
+        for file in FILES
+    ]
 
 
 def _folder_on_a_disk(bench: Bench, size: int) -> Path | None:
@@ -54,17 +61,16 @@ def _folder_on_a_disk(bench: Bench, size: int) -> Path | None:
         if os.access(parent, os.W_OK) and shutil.disk_usage(parent).free > size + MARGIN_BYTES:
             folder = tempfile.TemporaryDirectory(prefix="ladder-cold-", dir=parent)
             root = Path(bench.cleanup.enter_context(folder))
-            if site.evict([site.add(root, "trial.bin", site.content(site.SIZES[FILE])).copy]):
+            if site.evict([site.add(root, "trial.bin", site.content(HOT_BYTES)).copy]):
                 bench.placeholders[root] = "SCRATCH/cold"
                 return root
     return None
 
 
-def _fill(root: Path, count: int) -> ColdSite:
-    body = site.content(site.SIZES[FILE])
-    files = [site.add(root, f"cold-{number}", body).copy for number in range(count)]
-    hot = site.add(root, "hot.bin", site.content(site.SIZES["4K"]))
-    return ColdSite(root, hot, site.add(root, "copy.bin", body, target="/cold-"), files)
+def _fill(root: Path, hot: Resource, file: str, count: int) -> ColdSite:
+    body = site.content(site.SIZES[file])
+    files = [site.add(root, f"{file}-{number}", body).copy for number in range(count)]
+    return ColdSite(root, hot, site.add(root, f"{file}.bin", body, target=f"/{file}-"), files)
 
 
 def _run(trial: Trial, cold: ColdSite) -> None:

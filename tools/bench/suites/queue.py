@@ -37,6 +37,7 @@ def plan(bench: Bench) -> list[Experiment]:
     ]
     pools = [servers.ladder_program(STAGE, stage.program)]
     pools += [servers.ladder_program(STAGE, stage.program, "--queue", q) for q in OTHER_QUEUES]
+    pools += [servers.ladder_program(name, path) for name, path in bench.binaries.items()]
     return alone + [
         Experiment(
             {"load": "wrk", "file": "page", "threads": threads},
