@@ -59,7 +59,10 @@ class Bench:
 
     def files(self, *names: str) -> list[str]:
         """The files to measure with. With --url there is one: everyone serves that URL's body."""
-        return ["url"] if self.remote else list(names)
+        if not self.remote:
+            return list(names)
+        self.resource("url")  # A wrong URL fails now, before anything is run.
+        return ["url"]
 
     def resource(self, file: str) -> Resource:
         if file not in self._resources:

@@ -10,7 +10,6 @@ from pathlib import Path
 from tools.bench import loads, site
 from tools.bench.plan import Bench, Experiment, Suite
 from tools.bench.processes import VoidError
-from tools.bench.results import Case
 from tools.bench.servers import Setup
 from tools.bench.site import Resource
 from tools.bench.trial import Trial

@@ -10,36 +10,44 @@ from functools import partial
 from tools.bench import loads, usage
 from tools.bench.plan import Bench, Experiment, Suite
 from tools.bench.processes import VoidError
-from tools.bench.servers import Server, Setup
+from tools.bench.servers import Contender, Server, Setup
 from tools.bench.site import Resource
 from tools.bench.trial import Trial
 from tools.bench.views import View
 
 BATCH = 250
+KERNEL_MEMORY_FROM = 1000  # Fewer connections are lost in the rest of the machine's noise.
+RAISE_LIMIT = "raise the descriptor limit, `ulimit -Hn`, to 32768"
 SPARE_CONNECTIONS = Setup.connections
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)  # Or TIME_WAIT would use up the ephemeral ports.
 
 
 def plan(bench: Bench) -> list[Experiment]:
     levels = [0, 1000] if bench.quick else [0, 100, 1000, 10_000]
-    # A server may keep a descriptor in reserve for each connection's file.
-    most = max(bench.descriptors // 2 - SPARE_CONNECTIONS, 0) // 100 * 100
+    most = bench.descriptors * 3 // 4 // 100 * 100  # Servers keep the rest for files.
     if most < levels[-1]:
-        bench.notes.append(
-            f"The limit of {bench.descriptors:,} descriptors allows only {most:,} idle "
-            "connections; raise `ulimit -Hn` for more."
-        )
-    requests = 200 if bench.quick else 500
+        bench.notes.append(f"Only {most:,} idle connections fit; {RAISE_LIMIT}.")
+    requests = 200 if bench.quick else 300
     return [
         Experiment(
             {"idle": idle},
-            bench.contenders("http"),
+            _able_to_hold(bench, idle),
             partial(_run, idle=idle, requests=requests),
             rounds=3,
-            seconds=0.2 + idle * 170e-6,
+            seconds=0.15 + idle * 250e-6,
         )
         for idle in sorted({min(level, most) for level in levels})
     ]
+
+
+def _able_to_hold(bench: Bench, idle: int) -> list[Contender]:
+    contenders = bench.contenders("http")
+    if 2 * (idle + SPARE_CONNECTIONS) <= bench.descriptors:
+        return contenders
+    # lighttpd insists on two descriptors for each connection.
+    if any(each.name == "lighttpd" for each in contenders):
+        bench.notes.append(f"lighttpd cannot hold {idle:,} idle connections; {RAISE_LIMIT}.")
+    return [each for each in contenders if each.name != "lighttpd"]
 
 
 def _run(trial: Trial, idle: int, requests: int) -> None:
@@ -50,9 +58,10 @@ def _run(trial: Trial, idle: int, requests: int) -> None:
         kernel_before = usage.kernel_mib()
         with idle_connections(server, resource, idle):
             trial.figures["memory_mib"] = usage.memory_mib(server.program.process.pid)
-            trial.figures["kernel_mib"] = max(usage.kernel_mib() - kernel_before, 0)
+            if idle >= KERNEL_MEMORY_FROM:
+                trial.figures["kernel_mib"] = usage.kernel_mib() - kernel_before
             trial.measure(server, loads.probe(server, resource, requests))
-            trial.count_calls(server, loads.probe(server, resource, 100))
+            trial.count_calls(server, loads.probe(server, resource, 50))
         if idle and trial.figures["switches"] is None:
             del trial.figures["switches"]  # A lifetime's total would include the idle clients'.
 

@@ -49,7 +49,9 @@ def _thread_sweep(bench: Bench) -> list[Experiment]:
     everyone = bench.contenders("http", ACCEPT_MODES)
     contenders = [each for each in everyone if each.name not in SINGLE_THREAD_COUNT]
     counts = thread_counts(len(bench.cores))
-    bench.notes.append("With a server thread on every core, the load shares those cores.")
+    counts = counts[:2] if bench.quick else counts
+    if contenders and counts[-1] == len(bench.cores) > 1:
+        bench.notes.append(f"With {counts[-1]} server threads, the load shares their cores.")
     return [
         Experiment(
             {"load": "wrk by threads", "file": file, "threads": threads},
@@ -58,7 +60,7 @@ def _thread_sweep(bench: Bench) -> list[Experiment]:
             rounds=3,
             seconds=WRK_SECONDS + 0.25,
         )
-        for threads in (counts[:2] if bench.quick else counts)
+        for threads in counts
     ]
 
 
