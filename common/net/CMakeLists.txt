@@ -3,3 +3,4 @@ add_library(ladder_net STATIC
   socket.cpp)
 target_include_directories(ladder_net PUBLIC "${PROJECT_SOURCE_DIR}/common")
 target_link_libraries(ladder_net PUBLIC fmt::fmt Threads::Threads)
+target_sources(ladder_net PRIVATE holes.cpp seekable_socket.cpp)

@@ -11,3 +11,5 @@ if(TARGET ladder_stage_05)
   target_link_libraries(example-one-ring PRIVATE
                         ladder_app ladder_client_uring ladder_http ladder_stage_05)
 endif()
+
+add_subdirectory(tagged_reply)
