@@ -10,3 +10,5 @@ endif()
 add_subdirectory(broker)
 
 add_subdirectory(http)
+add_subdirectory(herd)
+add_subdirectory(seek)

@@ -1,0 +1,10 @@
+add_library(ladder_herd_limits STATIC limits.cpp)
+target_include_directories(ladder_herd_limits PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
+target_link_libraries(ladder_herd_limits PUBLIC ladder_net)
+
+add_executable(herd connect.cpp idle.cpp main.cpp processes.cpp waits.cpp)
+target_link_libraries(herd PRIVATE ladder_app ladder_herd_limits)
+if(TARGET ladder_uring)
+  target_link_libraries(herd PRIVATE ladder_uring)
+  target_compile_definitions(herd PRIVATE LADDER_HAS_URING)
+endif()
