@@ -15,6 +15,8 @@ nav:
       - The launcher: reference/launcher.md
       - HTTP: reference/http.md
       - The broker's protocol: reference/broker-protocol.md
+      - The client library: reference/client.md
+      - Benchmarks: reference/benchmarks.md
       - Writing the book: reference/writing.md
       - API reference: api/index.html
 

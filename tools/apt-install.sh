@@ -7,7 +7,7 @@ set -eu
 
 if [ "$(id -u)" -ne 0 ]; then
   if command -v sudo >/dev/null; then
-    echo "ladder: using sudo to install: $*" >&2
+    echo "ladder: using sudo to install ${*:-what an interrupted run left}" >&2
     sudo true && exec sudo sh "$0" "$@"
   fi
   exit 77

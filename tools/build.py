@@ -36,14 +36,15 @@ def configure(
 
     A folder that the user configured keeps its generator and settings, apart from `options`.
     """
-    generator = [] if cached("CMAKE_GENERATOR", folder) else ["ninja-build"]
+    fresh = not cached("CMAKE_GENERATOR", folder)
+    generator = ["ninja-build"] if fresh and not packages.find_program("make") else []
     packages.ensure([*TOOLCHAIN, *generator, *required], [*libraries(stages), *optional])
     with locked(folder / "build.lock"):
         # CMake looks for libraries only when it is run, so run it when they have changed.
         absent = packages.missing(packages.HEADERS)
         state = f"{ROOT}\n{absent}\n"
         stamp = folder / "configured.stamp"
-        if generator or options or not stamp.exists() or stamp.read_text() != state:
+        if fresh or options or not stamp.exists() or stamp.read_text() != state:
             stamp.unlink(missing_ok=True)
             _run_cmake(folder, options)
             stamp.write_text(state)

@@ -17,6 +17,8 @@ RING_OPERATIONS = """
     provide_buffers remove_buffers tee shutdown renameat unlinkat mkdirat symlinkat linkat msg_ring
     fsetxattr setxattr fgetxattr getxattr socket uring_cmd send_zc sendmsg_zc
 """
+# The bit of a submission's ioprio that asks for many completions.
+MULTISHOT = {"accept": 1, "recv": 2, "recvmsg": 2}
 ROLES = r"\b(?:listener|client|worker|file|folder|eventfd|timerfd|pipe)\b"
 # The one constant among a call's arguments that says what it does.
 KEYWORDS = r"EPOLL_CTL_\w+|FUTEX_(?:WAIT|WAKE)|SHUT_\w+|\b(?:SO|TCP|F)_[A-Z_]+|FIONREAD"
@@ -43,10 +45,13 @@ def events_of(calls: Iterable[Call], steps: list[tuple[int, str]], end: int) -> 
 
 
 def _describe(call: Call, slept: bool, in_flight: dict[str, tuple[str, str]]) -> Iterator[Event]:
-    note = re.fullmatch(r'(\S+), "(sqe|cqe) (\w+) (-?\d+) \d+", \d+, -1', call.arguments)
+    note = re.fullmatch(r'(\S+), "(sqe|cqe) (\w+) (-?\d+) (\d+)", \d+, -1', call.arguments)
     if note and note[2] == "sqe":  # From ring_notes.cpp.
         name = dict(enumerate(RING_OPERATIONS.split())).get(int(note[4]), f"opcode {note[4]}")
-        yield _submission(in_flight, note[3], name, note[1])
+        event = _submission(in_flight, note[3], name, note[1])
+        if int(note[5]) & MULTISHOT.get(name, 0):
+            event = replace(event, purpose=f"{event.purpose}, again and again (multishot)")
+        yield event
         return
     if note:
         yield _completion(in_flight, note[3], int(note[4]))

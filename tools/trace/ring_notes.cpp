@@ -27,7 +27,7 @@ void note(int fd, const char* kind, unsigned long long user_data, int first, uns
 void note_submissions(const io_uring& ring) {
   for (unsigned i = ring.sq.sqe_head; i != ring.sq.sqe_tail; ++i) {
     const io_uring_sqe& entry = ring.sq.sqes[i & *ring.sq.kring_mask];
-    note(entry.fd, "sqe", entry.user_data, entry.opcode, entry.flags);
+    note(entry.fd, "sqe", entry.user_data, entry.opcode, entry.ioprio);
   }
 }
 
@@ -58,6 +58,11 @@ int call_with_notes(const char* name, io_uring* ring, Arguments... arguments) {
 
 int io_uring_submit(io_uring* ring) {
   return call_with_notes("io_uring_submit", ring);
+}
+
+// Older liburing does not declare this one.
+extern "C" int io_uring_submit_and_get_events(io_uring* ring) {
+  return call_with_notes("io_uring_submit_and_get_events", ring);
 }
 
 int io_uring_submit_and_wait(io_uring* ring, unsigned wait_nr) {

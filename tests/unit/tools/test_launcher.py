@@ -79,3 +79,20 @@ def test_serve_refuses_what_is_not_clearly_a_folder(tmp_path, monkeypatch, typed
     (tmp_path / "broker").mkdir()
     with pytest.raises(UsageError):
         serve.server_arguments([typed])
+
+
+def test_ci_refuses_an_unknown_step(ladder):
+    result = ladder("ruff", "nonsense", launcher=ROOT / ".ci/run")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "mypy" in result.stderr
+
+
+def test_a_ci_step_stops_at_its_first_failure_and_later_steps_still_run(ladder, tmp_path):
+    shutil.copytree(ROOT / ".ci", tmp_path / ".ci")
+    (tmp_path / "ladder").write_text('#!/bin/sh\necho "ran $1"\n[ "$1" != provide ]\n')
+    (tmp_path / "ladder").chmod(0o755)
+    result = ladder("test", "book", launcher=tmp_path / ".ci/run")
+    assert result.returncode == 1
+    assert "ran test" not in result.stdout
+    verdicts = [line.split()[:2] for line in result.stdout.splitlines()[-3:-1]]
+    assert verdicts == [["test", "FAILED"], ["book", "passed"]]

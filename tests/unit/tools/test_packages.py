@@ -74,7 +74,7 @@ def test_apt_is_not_run_for_what_is_there(system):
 def test_an_ordinary_user_goes_through_sudo(system, monkeypatch, capfd):
     monkeypatch.setenv("PRETEND_UID", "1000")
     packages.ensure(["pretend-a"])
-    assert "using sudo to install: pretend-a" in capfd.readouterr().err
+    assert "using sudo to install pretend-a" in capfd.readouterr().err
 
 
 def test_a_refusal_from_sudo_lists_the_packages(system, monkeypatch, fake_program):
