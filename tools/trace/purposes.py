@@ -17,7 +17,8 @@ CALLS = {
     "ioctl": "ask how many bytes are waiting",
     "shutdown": "end the connection but keep the descriptor",
     "close": "give back the descriptor",
-    "openat": "open the file",
+    "openat": "open a file or folder",
+    "dup3": "point a descriptor at a newly opened folder",
     "openat2": "open the file, never outside the root",
     "fstat": "ask for the file's size, type and age",
     "sendfile": "send the file without copying it to us",
@@ -58,7 +59,17 @@ SAME_AS = {
     "accept": ["accept4"],
     "fstat": ["newfstatat", "statx"],
     "clone": ["clone3"],
-    "read": ["readv", "read_fixed", "preadv", "pread", "pread64", "recv", "recvfrom", "recvmsg"],
+    "read": [
+        "readv",
+        "read_fixed",
+        "preadv",
+        "preadv2",
+        "pread",
+        "pread64",
+        "recv",
+        "recvfrom",
+        "recvmsg",
+    ],
     "write": ["writev", "write_fixed", "pwritev", "send", "sendto", "sendmsg", "send_zc"],
 }
 FAMILY = {name: family for family, names in SAME_AS.items() for name in names}

@@ -21,6 +21,9 @@ from tools.trace.strace import read_calls
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 20
 FILE_BYTES = 4096
+# The first request warms the server up, and now and then one pays for a timed chore, such as
+# refreshing a cache. So several are played, and the one with the fewest calls is kept.
+ROUNDS = 6
 CLIENT_HELLO, WORKER_HELLO, MESSAGE = b"\0\2", b"\0\4", b"\5\0hello"
 
 
@@ -30,10 +33,15 @@ class Script:
     def __init__(self, log: Path, port: int, cleanup: ExitStack) -> None:
         self.log, self.port, self.cleanup = log, port, cleanup
         self.steps: list[tuple[int, str]] = []
+        self.rounds: list[tuple[list[tuple[int, str]], int]] = []  # Steps, and where they end.
         self.peers: dict[int, str] = {}
 
     def step(self, text: str) -> None:
         self.steps.append((self.settle(), text))
+
+    def end_round(self) -> None:
+        self.rounds.append((self.steps, self.settle()))
+        self.steps = []
 
     def settle(self) -> int:
         """Waits until every thread sleeps, so that no race decides which calls are made."""
@@ -45,7 +53,7 @@ class Script:
             if asleep and size == quiet_at:
                 return size
             quiet_at = size if asleep else None
-            time.sleep(0.03)
+            time.sleep(0.01)
         raise LadderError("the server never went to sleep, so one request cannot be told apart")
 
     def connect(self, name: str, hello: bytes) -> socket.socket:
@@ -76,7 +84,6 @@ def record(stage: Stage, workload: str, flags: Sequence[str] = ()) -> Trace:
                     _play_broker(script)
                 else:
                     _play_http(script, "/page.html" if workload == "file" else "/")
-                end = script.settle()
         except (OSError, http.client.HTTPException) as error:
             raise LadderError(f"{stage} did not answer on {HOST}: {error}") from None
         except LadderError as error:
@@ -85,8 +92,12 @@ def record(stage: Stage, workload: str, flags: Sequence[str] = ()) -> Trace:
             remedy = "in Docker, run with --cap-add SYS_PTRACE"
             raise UnavailableError(f"strace is blocked here ({error}); {remedy}") from None
         # strace escapes all but ASCII, so offsets in bytes are offsets in this text.
-        events = events_of(read_calls(log.read_text(), script.peers), script.steps, end)
-    return Trace(stage.name, workload, list(flags), platform.release(), events)
+        calls = list(read_calls(log.read_text(), script.peers))
+    traces = [
+        Trace(stage.name, workload, list(flags), platform.release(), events_of(calls, steps, end))
+        for steps, end in script.rounds[1:]
+    ]
+    return min(traces, key=lambda trace: trace.calls)
 
 
 def _strace(stage: Stage, log: Path) -> list[str]:
@@ -108,8 +119,7 @@ def _protocol(workload: str, scratch: Path) -> list[str]:
 
 
 def _play_http(script: Script, target: str) -> None:
-    for _ in ("to warm up", "to keep"):
-        script.steps.clear()
+    for _ in range(ROUNDS):
         with closing(http.client.HTTPConnection(HOST, script.port, PATIENCE_SECONDS)) as client:
             script.step("The client connects")
             client.connect()
@@ -120,12 +130,12 @@ def _play_http(script: Script, target: str) -> None:
             if reply.status != 200:
                 raise LadderError(f"the server answered GET {target} with {reply.status}")
             script.step("The client has its reply, and closes")
+        script.end_round()
 
 
 def _play_broker(script: Script) -> None:
     worker, client = script.connect("worker", WORKER_HELLO), script.connect("client", CLIENT_HELLO)
-    for _ in ("to warm up", "to keep"):
-        script.steps.clear()
+    for _ in range(ROUNDS):
         for sender, receiver, text in (
             (client, worker, "The client sends a request"),
             (worker, client, "The worker sends its reply"),
@@ -135,6 +145,7 @@ def _play_broker(script: Script) -> None:
             with receiver.makefile("rb") as stream:
                 if (got := stream.read(len(MESSAGE))) != MESSAGE:
                     raise LadderError(f"the broker passed on {got!r} in place of {MESSAGE!r}")
+        script.end_round()
 
 
 def _is_asleep(thread: Path) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 UNFINISHED = " <unfinished ...>"
 STRING = r'"(?:[^"\\]|\\.)*"'
 # A descriptor with strace's note on it, such as 5<TCP:[127.0.0.1:80->127.0.0.1:4000]>.
-DESCRIPTOR = r"(?:\d+|AT_FDCWD)<((?:->|<[^>]*>|[^<>])*)>"
+DESCRIPTOR = r"\d+<((?:->|<[^>]*>|[^<>])*)>"
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def read_calls(log: str, peers: dict[int, str]) -> Iterator[Call]:
         if (resumed := re.match(r"<\.\.\. \w+ resumed>", text)) and thread in unfinished:
             began, first_part = unfinished.pop(thread)
             text = first_part + text[resumed.end() :]
+        text = re.sub(r"(?<=\(AT_FDCWD)<[^>]*>", "", text)
         text = re.sub(
             f"{STRING}|{DESCRIPTOR}",
             lambda found: found[0] if found[1] is None else role(found[1], peers),

@@ -55,11 +55,12 @@ def traceable(stage):
 
 
 def submissions_and_transfers(trace):
-    """What neither a race between threads nor another C library changes."""
+    """What no race between threads, timer or other C library changes."""
     return Counter(
         (event.kind == "submit", event.purpose)
         for event in trace.events
-        if event.kind == "submit" or event.purpose.startswith(("send the", "read the", "take a"))
+        if (event.kind == "submit" and "timeout" not in event.text)
+        or event.purpose.startswith(("send the", "read what", "take a"))
     )
 
 
