@@ -9,7 +9,17 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tools.bench import compare, machine, output, prepare, processes, results, runner, terminal
+from tools.bench import (
+    compare,
+    machine,
+    output,
+    ports,
+    prepare,
+    processes,
+    results,
+    runner,
+    terminal,
+)
 from tools.bench.choices import Choices, choose
 from tools.bench.peers import PEERS
 from tools.bench.plan import Bench, Experiment, Suite
@@ -90,6 +100,7 @@ def _make_bench(choices: Choices, absent: dict[str, str], cleanup: ExitStack) ->
         cleanup,
         cores,
         machine.raise_descriptor_limit(),
+        cleanup.enter_context(ports.reserved()),
         quick=choices.quick,
         stages=[stage for stage in choices.stages if stage.name not in absent],
         binaries=choices.binaries,

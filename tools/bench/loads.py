@@ -36,7 +36,8 @@ class Load:
 
 def ab(server: Server, resource: Resource, requests: int, clients: int, keep: bool = False) -> Load:
     def read(output: str, folder: Path) -> Reading:
-        return read_ab(output, (folder / PERCENTILES).read_text(), requests, resource.size)
+        file = folder / PERCENTILES
+        return read_ab(output, file.read_text() if file.exists() else "", requests, resource.size)
 
     flags = ["-q", *["-k"] * keep, "-s", "10", "-n", str(requests), "-c", str(clients)]
     # ab prints whole milliseconds; only the file of -e has the fractions.

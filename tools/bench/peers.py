@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from tools.bench import ports
+from tools.bench.ports import LOOPBACK
 from tools.bench.processes import Command
-from tools.bench.servers import CONFIG, LOOPBACK, Contender, Launch, Setup, free_ports
+from tools.bench.servers import CONFIG, Contender, Launch, Setup
 from tools.packages import find_program
 from tools.paths import BUILD
 
@@ -52,7 +54,7 @@ def _as_root(directive: str) -> str:
 
 
 def _nginx(setup: Setup, folder: Path, tuned: bool) -> Launch:
-    [port] = free_ports(1)
+    port = setup.port
     files = "sendfile on; tcp_nopush on; open_file_cache off;"
     if tuned:
         # On loopback, one read and one write cost less than sendfile.
@@ -78,7 +80,7 @@ http {{
 
 
 def _h2o(setup: Setup, _folder: Path) -> Launch:
-    [port] = free_ports(1)
+    port = setup.port
     config = f"""\
 listen: {{host: {LOOPBACK}, port: {port}}}
 num-threads: {setup.threads}
@@ -92,7 +94,7 @@ hosts: {{default: {{paths: {{/: {{file.dir: {_quoted(setup.root)}}}}}}}}}
 
 
 def _lighttpd(setup: Setup, _folder: Path) -> Launch:
-    [port] = free_ports(1)
+    port = setup.port
     config = f"""\
 server.bind = "{LOOPBACK}"
 server.port = {port}
@@ -115,13 +117,13 @@ def _zeromq(_setup: Setup, _folder: Path) -> Launch:
 
 
 def _nats(_setup: Setup, _folder: Path) -> Launch:
-    [port] = free_ports(1)
+    [port] = ports.free(1)
     config = f"listen: {LOOPBACK}:{port}\nmax_payload: 8MB\n"
     return Launch([_program("nats-server"), "-c", CONFIG], port, config)
 
 
 def _rabbitmq(setup: Setup, folder: Path) -> Launch:
-    port, cluster_port, epmd_port = free_ports(3)
+    port, cluster_port, epmd_port = ports.free(3)
     config = f"""\
 listeners.tcp.default = {LOOPBACK}:{port}
 tcp_listen_options.nodelay = true

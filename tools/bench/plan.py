@@ -30,6 +30,7 @@ class Bench:
     cleanup: ExitStack  # Unwound when the whole run ends.
     cores: list[list[int]]
     descriptors: int
+    http_port: int
     quick: bool = False
     stages: list[Stage] = field(default_factory=list)  # Those that can run here.
     peers: list[Peer] = field(default_factory=list)

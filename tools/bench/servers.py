@@ -1,7 +1,6 @@
 """Contenders, and how one is started on loopback and stopped again."""
 
 import re
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -9,12 +8,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.bench import processes
+from tools.bench import ports, processes
 from tools.bench.processes import Command, VoidError
 from tools.errors import UnavailableError
 from tools.paths import BUILD
 
-LOOPBACK = "127.0.0.1"
 START_SECONDS = 10
 LISTENING = re.compile(rb"^listening on \S+:(\d+)\r?\n", re.MULTILINE)
 
@@ -24,6 +22,7 @@ class Setup:
     """What a suite asks of a server."""
 
     protocol: str = "http"
+    port: int = 0  # The trial fills it in for HTTP.
     root: Path | None = None
     page: bool = False  # Serve the compiled-in page. A peer serves the root's copy of it.
     threads: int = 1
@@ -97,7 +96,8 @@ def ladder_program(name: str, program: Path, *flags: str) -> Contender:
     """A stage, or any program with a stage's command line."""
 
     def launch(setup: Setup, _folder: Path) -> Launch:
-        command: Command = [program, setup.protocol, "--port", 0, "--threads", setup.threads]
+        command: Command = [program, setup.protocol, "--port", setup.port]
+        command = [*command, "--threads", setup.threads]
         if setup.root and not setup.page:
             command = [*command, "--root", setup.root]
         if setup.connections > Setup.connections:  # Opening so many may outlast the default.
@@ -127,20 +127,13 @@ def started(
         program = stack.enter_context(
             background(role, processes.pinned(cpus, launch.command), folder)
         )
-        yield Server(LOOPBACK, _wait_for_port(program, launch), program)
-
-
-def free_ports(count: int) -> list[int]:
-    """For programs that cannot listen on port 0 and say what they got."""
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [int(each.getsockname()[1]) for each in sockets]
+        yield Server(ports.LOOPBACK, _wait_for_port(program, launch), program)
 
 
 def _wait_for_port(program: Program, launch: Launch) -> int:
     port = launch.port or 0
     if port:
-        program.wait_until(lambda: _accepts(port), "listen", launch.start_seconds)
+        program.wait_until(lambda: ports.accepts(port), "listen", launch.start_seconds)
         return port
     what = "print and flush `listening on HOST:PORT`"
     program.wait_until(
@@ -150,9 +143,3 @@ def _wait_for_port(program: Program, launch: Launch) -> int:
     if not 0 < port < 65536:
         raise VoidError(f"the server says that it listens on port {port}; ask getsockname()")
     return port
-
-
-def _accepts(port: int) -> bool:
-    with socket.socket() as probe:
-        probe.settimeout(1)
-        return probe.connect_ex((LOOPBACK, port)) == 0

@@ -7,10 +7,10 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tools.bench import machine, processes, servers, usage
+from tools.bench import machine, ports, processes, servers, usage
 from tools.bench.loads import Load, Reading
 from tools.bench.plan import Bench
 from tools.bench.processes import Command, Finished, VoidError
@@ -50,11 +50,15 @@ class Trial:
 
     @contextmanager
     def serve(self, setup: Setup) -> Iterator[Server]:
-        """A fresh server, so that no run inherits another's memory or TIME_WAIT sockets."""
+        """A fresh server, so that no run inherits another's memory or caches."""
         self.placement = machine.place(setup.threads, self.bench.cores)
         if self.contender.address:
             yield Server(*self.contender.address)
             return
+        if setup.protocol == "http":
+            setup = replace(setup, port=self.bench.http_port)
+            self._port = setup.port
+            ports.wait_for_release(setup.port)
         with ExitStack() as stack:
             server = self._start(setup, stack)
             assert server.program
@@ -157,11 +161,9 @@ class Trial:
 
     def _run(self, load: Load, wrapper: Command = ()) -> tuple[Reading, Finished]:
         command = processes.pinned(self.placement.load, [*wrapper, *load.command])
-        finished = processes.run(command, load.timeout, self.folder)
-        try:
+        with ports.explaining_overflow():
+            finished = processes.run(command, load.timeout, self.folder)
             reading = load.read(finished.output, self.folder)
-        except FileNotFoundError as error:  # perf hides the status of a load that failed.
-            raise VoidError("the load ended without writing its report") from error
         self._served += reading["requests"] + load.untimed
         return reading, finished
 

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tools.bench import machine
+from tools.bench import machine, ports
 from tools.bench.plan import Bench
 from tools.bench.results import Cell, SuiteResults
 
@@ -16,6 +16,7 @@ if FAULT == "blocked":
     print("io_uring is blocked here", file=sys.stderr)
     sys.exit(69)
 root = pathlib.Path(sys.argv[sys.argv.index("--root") + 1])
+port = int(sys.argv[sys.argv.index("--port") + 1])
 
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -35,7 +36,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
 
-server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+server = http.server.ThreadingHTTPServer(("127.0.0.1", port), Handler)
 server.socket.listen(1024)
 print(f"listening on 127.0.0.1:{{server.server_port}}", flush=True)
 server.serve_forever()
@@ -58,7 +59,8 @@ def bench(tmp_path):
     scratch = tmp_path / "scratch folder"
     scratch.mkdir()
     with ExitStack() as cleanup:
-        yield Bench(scratch, cleanup, machine.cores(), descriptors=4096, quick=True)
+        port = cleanup.enter_context(ports.reserved())
+        yield Bench(scratch, cleanup, machine.cores(), descriptors=4096, http_port=port)
 
 
 @pytest.fixture

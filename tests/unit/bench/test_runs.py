@@ -30,7 +30,7 @@ def test_a_students_server_is_measured_and_no_path_is_stored(bench, fake_server,
     assert cell.void is None and cell.runs["requests"] == [20, 20]
     for metric in ("cpu_us", "load_cpu_us", "peak_mib", "switches", "p99_us"):
         assert [value > 0 for value in cell.runs[metric]] == [True, True], metric
-    assert "mine http --port 0 --threads 1 --root SCRATCH/site" in cell.commands["server"]
+    assert "mine http --port PORT --threads 1 --root SCRATCH/site" in cell.commands["server"]
     assert "--port PORT" in cell.commands["load"] and str(tmp_path) not in str(cell.commands)
 
 
@@ -43,6 +43,16 @@ def test_a_fault_voids_that_cell_alone(bench, fake_server, capsys, fault, reason
     bad, good = run(bench, Experiment({}, bench.contenders("http"), probe, 1, 1)).cells
     assert re.search(reason, bad.void) and good.values("cpu_us")
     assert "VOID: bad" in capsys.readouterr().err
+
+
+def test_every_http_server_gets_one_port_so_that_time_wait_stays_bounded(bench, fake_server):
+    def note_port(trial):
+        with runs.serving(trial, "4K", connections=1) as (server, _):
+            trial.figures["port"] = server.port
+
+    bench.binaries = {"one": fake_server(), "other": fake_server()}
+    cells = run(bench, Experiment({}, bench.contenders("http"), note_port, 2, 1)).cells
+    assert [cell.values("port") for cell in cells] == [[bench.http_port] * 2] * 2
 
 
 def test_an_unavailable_server_is_skipped_with_its_reason(bench, fake_server):
