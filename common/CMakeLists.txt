@@ -1,4 +1,5 @@
 add_subdirectory(net)
+add_subdirectory(sync)
 add_subdirectory(http)
 add_subdirectory(broker)
 add_subdirectory(app)

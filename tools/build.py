@@ -13,7 +13,7 @@ from tools.lock import locked
 from tools.paths import BUILD, ROOT
 from tools.stages import Stage
 
-TOOLCHAIN = ["g++", "cmake", "pkg-config", "libfmt-dev", "libcli11-dev"]
+TOOLCHAIN = ["g++", "cmake", "pkg-config", "libfmt-dev", "libcli11-dev", "libxenium-dev"]
 # A stage whose name has the word needs the library.
 STAGE_LIBRARIES = {"qt": "qt6-base-dev", "libaio": "libaio-dev", "uring": "liburing-dev"}
 MEMORY_PER_JOB = 1 << 30

@@ -26,6 +26,7 @@ PROGRAMS = {
     "nginx-light": "nginx",
     "ninja-build": "ninja",
     "pkg-config": "pkg-config",
+    "spin": "spin",
     "strace": "strace",
 }
 HEADERS = {
@@ -37,6 +38,7 @@ HEADERS = {
     "libnats-dev": "nats/nats.h",
     "librabbitmq-dev": "amqp.h",
     "liburing-dev": "liburing.h",
+    "libxenium-dev": "xenium/reclamation/hazard_pointer.hpp",
     "libzmq3-dev": "zmq.h",
     "qt6-base-dev": "qt6/QtNetwork/QTcpServer",
 }

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+#include "sync/received.hpp"
+#include "sync/waiter.hpp"
+
+/// A bounded broadcast channel: every receiver gets every value, in one order, unless it falls so
+/// far behind that values are overwritten. `Ring` is MutexRing<T> or MwcasRing<T>.
+///
+///     Sender<MwcasRing<int>> sender(16);
+///     auto receiver = sender.subscribe();
+///     sender.send(7);
+///     receiver.receive().value;  // 7
+///
+/// A value is destroyed as soon as its last receiver has read it or gone, or it is overwritten.
+/// To copy or move one must not throw.
+namespace ladder::sync {
+
+/// What a channel's senders and receivers own together.
+template <typename Ring>
+struct Shared {
+  explicit Shared(std::size_t capacity) : ring(capacity) {}
+
+  Ring ring;
+  std::atomic<std::size_t> senders = 1;
+  std::atomic<std::size_t> dismissed = 0;  ///< Waiters left in the list since it was last swept.
+};
+
+/// One reader's place in a channel. One thread at a time may use it.
+template <typename Ring>
+class Receiver {
+ public:
+  using Value = typename Ring::Value;
+
+  Receiver(Receiver&&) noexcept = default;
+  /// Once this returns, the waker is not running and is never called again.
+  ~Receiver() {
+    if (!shared_) return;
+    const std::size_t remaining = shared_->ring.unsubscribe(next_);
+    // Only a send empties the list, so on a quiet channel dismissed waiters would pile up.
+    if (Waiter::dismiss(std::move(waiter_)) && ++shared_->dismissed > remaining) {
+      shared_->dismissed = 0;
+      Waiter::wake_all(shared_->ring.take_waiters());
+    }
+  }
+
+  /// Never waits.
+  Received<Value> try_receive() { return shared_->ring.receive(next_, nullptr); }
+
+  /// For event loops. As try_receive(), but after Status::empty the waker will be called once, at
+  /// the latest when there is something new.
+  Received<Value> poll() { return shared_->ring.receive(next_, waiter_.get()); }
+
+  /// Blocks rather than return Status::empty.
+  Received<Value> receive() {
+    for (;;) {
+      Received<Value> received = poll();
+      if (received.status != Status::empty) return received;
+      waiter_->sleep();
+    }
+  }
+
+ private:
+  template <typename>
+  friend class Sender;
+
+  Receiver(std::shared_ptr<Shared<Ring>> shared, std::function<void()> waker)
+      : shared_(std::move(shared)),
+        waiter_(std::make_unique<Waiter>(std::move(waker))),
+        next_(shared_->ring.subscribe()) {}
+
+  std::shared_ptr<Shared<Ring>> shared_;
+  std::unique_ptr<Waiter> waiter_;
+  Position next_;
+};
+
+/// Makes a channel, and its copies share it. The channel closes when the last of them is destroyed.
+/// Any number of threads may use one Sender.
+template <typename Ring>
+class Sender {
+ public:
+  using Value = typename Ring::Value;
+
+  /// Rounds `capacity` up to a power of two. Throws std::invalid_argument unless it is from 1 to
+  /// `max_capacity`.
+  explicit Sender(std::size_t capacity) {
+    if (capacity == 0 || capacity > max_capacity) {
+      throw std::invalid_argument("a channel's capacity must be from 1 to 16,777,216");
+    }
+    shared_ = std::make_shared<Shared<Ring>>(std::bit_ceil(capacity));
+  }
+  Sender(const Sender& other) : shared_(other.shared_) { ++shared_->senders; }
+  Sender& operator=(const Sender&) = delete;
+  ~Sender() {
+    if (--shared_->senders == 0) shared_->ring.close();
+  }
+
+  /// Never waits for room: in a full channel it overwrites the oldest value. Returns the number of
+  /// receivers. If that is 0, the value is dropped.
+  std::size_t send(Value value) const { return shared_->ring.send(std::move(value)); }
+
+  /// The new receiver gets what is sent from now on. Throws std::length_error past `max_receivers`.
+  ///
+  /// `waker` is for Receiver::poll(). It runs on any thread that uses the channel, and should only
+  /// pass the word on: it must not throw, use its Receiver, or wait for a thread that does.
+  Receiver<Ring> subscribe(std::function<void()> waker = {}) const {
+    return {shared_, std::move(waker)};
+  }
+
+ private:
+  std::shared_ptr<Shared<Ring>> shared_;
+};
+
+}  // namespace ladder::sync

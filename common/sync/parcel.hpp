@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "sync/hazard.hpp"
+#include "sync/received.hpp"
+
+namespace ladder::sync {
+
+/// A value in an MwcasRing, with its position and its count of readers, so that swapping one
+/// pointer changes all three. Any thread with a Hazard on it may use it.
+///
+/// A retired Parcel may wait a long time to be deleted, and its value may be large. So the value
+/// does not wait: whoever is the last to need it destroys it.
+template <typename T>
+class Parcel : public Retirable<Parcel<T>> {
+ public:
+  explicit Parcel(T value) : value_(std::move(value)) {}
+
+  /// For the sender, before anyone else can see the Parcel.
+  void address(Position position, std::uint64_t receivers) {
+    position_ = position;
+    counts_.store(receivers * one_unread, std::memory_order_relaxed);
+  }
+  Position position() const { return position_; }
+
+  /// Each receiver calls it once. There is nothing if expire() came first.
+  std::optional<T> take() {
+    std::uint64_t counts = counts_;
+    for (;;) {
+      if (counts < one_unread) return std::nullopt;
+      if (counts_.compare_exchange_weak(counts, counts - one_unread + one_copying)) break;
+    }
+    if (counts == one_unread) return std::exchange(value_, std::nullopt);
+    std::optional<T> copy = value_;
+    if (counts_.fetch_sub(one_copying) == one_copying) value_.reset();
+    return copy;
+  }
+
+  /// Turns away the receivers that have yet to come.
+  void expire() {
+    if (counts_ < one_unread) return;
+    const std::uint64_t counts = counts_.fetch_and(one_unread - 1);
+    if (counts >= one_unread && counts % one_unread == 0) value_.reset();
+  }
+
+ private:
+  // Two counts in one word: the receivers yet to come, and those that are copying the value now.
+  static constexpr std::uint64_t one_unread = std::uint64_t{1} << 32;
+  static constexpr std::uint64_t one_copying = 1;
+
+  Position position_ = 0;
+  std::atomic<std::uint64_t> counts_ = 0;
+  std::optional<T> value_;
+};
+
+}  // namespace ladder::sync
