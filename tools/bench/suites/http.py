@@ -5,24 +5,29 @@ from tools.bench.results import Case
 from tools.bench.suites import runs
 from tools.bench.views import View
 
-SECONDS_PER_REQUEST = 65e-6
+CLIENTS = {"4K": (1, 8, 64, 256), "25K": (1, 8, 256), "100K": (1, 8, 256), "url": (1, 8, 64, 256)}
+QUICK_CLIENTS = (1, 64)
+SECONDS_PER_REQUEST = 80e-6
 
 
 def plan(bench: Bench) -> list[Experiment]:
     def experiment(series: str, file: str, requests: int, clients: int, rounds: int) -> Experiment:
         case: Case = {"load": series, "file": file, "requests": requests, "clients": clients}
-        seconds = 0.15 + requests * SECONDS_PER_REQUEST * (3 if clients == 1 else 1)
+        seconds = 0.15 + requests * SECONDS_PER_REQUEST * (2.5 if clients == 1 else 1)
         run = runs.ab(file, requests, clients)
         return Experiment(case, bench.contenders("http"), run, rounds, seconds)
 
     files = bench.files("4K") if bench.quick else bench.files("4K", "25K", "100K")
-    levels = (1, 64) if bench.quick else (1, 8, 64, 256)
     short, long = (1000, 3000) if bench.quick else (10_000, 100_000)
     # A long run is made once. Short ones on the page give it a spread and paired ratios.
     page = [] if bench.remote else [experiment("ab", "page", short, 100, 3 if bench.quick else 5)]
     return [
         *page,
-        *(experiment("ab", file, short, clients, 3) for file in files for clients in levels),
+        *(
+            experiment("ab", file, short, clients, 3)
+            for file in files
+            for clients in (QUICK_CLIENTS if bench.quick else CLIENTS[file])
+        ),
         *(experiment("long ab", file, long, 100, 1) for file in bench.files("page", "28914")),
     ]
 

@@ -17,15 +17,15 @@ def plan(bench: Bench) -> list[Experiment]:
     requests = 3000 if bench.quick else 10_000
     experiments = []
     for file in files:
-        contenders = _contenders(bench, file)
+        everyone, plain = _with_variants(bench, file), bench.contenders("http")
         case: Case = {"file": file, "connections": runs.CONNECTIONS}
         # The comparison that matters most gets the most rounds.
         rounds = 3 if bench.quick else 11 if file == "4K" else 5
         wrk = runs.wrk(file, WRK_SECONDS)
         ab = runs.ab(file, requests, runs.CONNECTIONS, keep=True)
         experiments += [
-            Experiment({"load": "wrk", **case}, contenders, wrk, rounds, WRK_SECONDS + 0.2),
-            Experiment({"load": "ab -k", **case}, contenders, ab, 3, 0.15 + requests * 25e-6),
+            Experiment({"load": "wrk", **case}, everyone, wrk, rounds, WRK_SECONDS + 0.2),
+            Experiment({"load": "ab -k", **case}, plain, ab, 3, 0.2 + requests * 35e-6),
         ]
     return experiments + _thread_sweep(bench)
 
@@ -35,7 +35,7 @@ def thread_counts(cores: int) -> list[int]:
     return sorted({cores, *(1 << power for power in range(cores.bit_length()))})
 
 
-def _contenders(bench: Bench, file: str) -> list[Contender]:
+def _with_variants(bench: Bench, file: str) -> list[Contender]:
     if file == "page":  # No file is read, so the ways of reading one do not differ.
         return bench.contenders("http")
     direct = ["--direct"] * site.allows_direct_reads(bench.resource(file).copy)

@@ -39,7 +39,7 @@ def ab(file: str, requests: int, clients: int, keep: bool = False) -> Run:
         with serving(trial, file, clients) as (server, resource):
             trial.measure(server, loads.ab(server, resource, requests, clients, keep))
             # With keep-alive it takes many requests to dwarf the calls that open the connections.
-            counted = requests if keep else min(requests, COUNTED_REQUESTS)
+            counted = min(requests, COUNTED_REQUESTS * (5 if keep else 1))
             trial.count_calls(server, loads.ab(server, resource, counted, clients, keep))
 
     return run
