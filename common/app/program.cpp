@@ -1,6 +1,7 @@
 #include "app/program.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -54,6 +55,13 @@ void add_broker_flags(CommandLine& command, broker::Settings& settings) {
   command.size("--max-buffered", settings.max_buffered, 2, 1024 * gibibyte,
                "Bound on requests and replies held; at least twice --max-message");
   command.flag("--log", settings.log, "Print a line for each request on standard error");
+}
+
+// By default glibc gives the kernel back any 128 KiB that is free. A stage that makes a buffer for
+// each read would then pay for fresh, zeroed pages on most requests.
+void keep_freed_memory() {
+  ::mallopt(M_MMAP_THRESHOLD, 4 * kibibyte * kibibyte);
+  ::mallopt(M_TRIM_THRESHOLD, 32 * kibibyte * kibibyte);
 }
 
 // Raises the soft limit on descriptors, often 1,024 for the sake of select(), to the hard one.
@@ -139,6 +147,7 @@ int Program::run(int argc, const char* const* argv,
     }
     const std::size_t max_connections = connections_that_fit(flags);
     ConnectionLimit limit(max_connections);
+    keep_freed_memory();
     stop_signal_fd();  // from here on, SIGINT and SIGTERM stop the server in good order
     serve({address, flags.threads, max_connections, limit, *service});
   });
