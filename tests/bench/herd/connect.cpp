@@ -128,13 +128,11 @@ void ConnectExperiment::run() const {
                           {.blocking = wait == "accept" || wait == "io-uring",
                            .port = own_listeners ? Listener::Port::share : Listener::Port::alone});
   Processes waiters;
-  for (std::size_t i = 0; i < processes; ++i) {
-    waiters.start([&](const Ready& ready) {
-      if (!own_listeners || i == 0) return be_waiter(*this, listener.fd(), ready);
-      const Listener own(listener.address(), {.port = Listener::Port::join});
-      be_waiter(*this, own.fd(), ready);
-    });
-  }
+  waiters.start(processes, [&](std::size_t number, const Ready& ready) {
+    if (!own_listeners || number == 0) return be_waiter(*this, listener.fd(), ready);
+    const Listener own(listener.address(), {.port = Listener::Port::join});
+    be_waiter(*this, own.fd(), ready);
+  });
   const Listener unwatched(loopback, {.blocking = true});
 
   // The first wake-up costs each process page faults, so it is left out.

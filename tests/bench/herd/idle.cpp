@@ -67,7 +67,7 @@ void IdleExperiment::run() const {
   const Fd ours(ends[0]);
   Fd theirs(ends[1]);
   Processes echo;
-  echo.start([&](const auto& ready) { be_echo(*this, theirs.get(), ready); });
+  echo.start(1, [&](std::size_t, const auto& ready) { be_echo(*this, theirs.get(), ready); });
   theirs.reset();
 
   const auto one_event = [&] {

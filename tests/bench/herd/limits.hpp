@@ -15,7 +15,7 @@ struct Resources {
 };
 
 /// The kernel walks a wait queue with interrupts off, so a long one freezes a CPU.
-inline constexpr std::size_t max_queue_entries = std::size_t{1} << 22;
+inline constexpr std::size_t max_queue_entries = std::size_t{1} << 18;
 
 /// What is free, by /proc, this process's control groups and its limits. Tests give another `root`.
 Resources free_resources(const std::filesystem::path& root = "/");

@@ -60,21 +60,24 @@ Processes::~Processes() {
   for (const pid_t child : children_) ::waitpid(child, nullptr, 0);
 }
 
-void Processes::start(const Body& body) {
+void Processes::start(std::size_t count, const Body& body) {
   std::array<int, 2> ends{};
   check(::pipe(ends.data()), "pipe");
-  const Fd from_child(ends[0]);
+  const Fd from_children(ends[0]);
   Fd to_parent(ends[1]);
 
   const pid_t parent = ::getpid();
-  const pid_t child = check(::fork(), "cannot start another process");
-  if (child == 0) be_child(parent, to_parent.get(), body);
-  children_.push_back(child);
+  while (children_.size() < count) {
+    const pid_t child = check(::fork(), "cannot start another process");
+    if (child == 0) be_child(parent, to_parent.get(), body);
+    children_.push_back(child);
+  }
 
+  // The pipe ends when every child has closed it, by being ready or by giving up.
   to_parent.reset();
-  const std::string complaint = read_to_end(from_child.get());
-  if (!complaint.empty()) {
-    throw Unavailable(fmt::format("process {} cannot wait: {}", children_.size(), complaint));
+  const std::string complaints = read_to_end(from_children.get());
+  if (!complaints.empty()) {
+    throw Unavailable("a process cannot wait: " + complaints.substr(0, complaints.find('\n')));
   }
 }
 
@@ -84,9 +87,9 @@ void Processes::be_child(pid_t parent, int report, const Body& body) const {
   if (::prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || ::getppid() != parent) ::_exit(1);
   try {
     check(::sched_setaffinity(0, sizeof childrens_cpus_, &childrens_cpus_), "sched_setaffinity");
-    body([&report] { ::close(std::exchange(report, -1)); });
+    body(children_.size(), [&report] { ::close(std::exchange(report, -1)); });
   } catch (const std::exception& error) {
-    ::dprintf(report, "%s", error.what());
+    ::dprintf(report, "%s\n", error.what());
   }
   ::_exit(1);  // Not exit(): our copy of the parent's objects must never be destroyed.
 }

@@ -12,8 +12,8 @@ namespace herd {
 /// The process must have one thread.
 class Processes {
  public:
-  /// A child's work. It calls `ready` once it is set up, and never returns.
-  using Body = std::function<void(const std::function<void()>& ready)>;
+  /// The work of child `number`, from 0. It calls `ready` once it is set up, and never returns.
+  using Body = std::function<void(std::size_t number, const std::function<void()>& ready)>;
 
   /// What all the children have used since they started.
   struct Usage {
@@ -27,8 +27,8 @@ class Processes {
   Processes(const Processes&) = delete;
   Processes& operator=(const Processes&) = delete;
 
-  /// Returns when the child is ready. Throws ladder::Unavailable with its reason if it cannot be.
-  void start(const Body& body);
+  /// Returns when all are ready. Throws ladder::Unavailable with the reason if one cannot be.
+  void start(std::size_t count, const Body& body);
   /// Returns when every child is asleep. Throws if one has ended.
   void wait_until_asleep() const;
   Usage usage() const;
