@@ -11,6 +11,9 @@ exclude_docs: |
   __pycache__/
 
 nav:
+  - Experiments:
+      - The thundering herd: experiments/herd.md
+      - Reading a stream out of order: experiments/seek.md
   - Reference:
       - The launcher: reference/launcher.md
       - HTTP: reference/http.md

@@ -11,7 +11,7 @@ from tools import stages
 from tools.bench.peers import PEERS, Peer
 from tools.bench.plan import Suite
 from tools.bench.servers import Server
-from tools.bench.suites import SUITES, overview
+from tools.bench.suites import SUITES, herd, overview
 from tools.errors import UsageError
 from tools.stages import Stage
 
@@ -27,6 +27,7 @@ class Choices:
     remote: tuple[Server, str] | None
     quick: bool
     rounds: int | None
+    processes: int | None
 
     def peers_in(self, suite: Suite) -> list[Peer]:
         if self.peers is None:  # The overview alone has a peer without being asked.
@@ -40,11 +41,16 @@ def choose(args: argparse.Namespace) -> Choices:
         raise UsageError(f"--rounds takes 1 to {MAX_ROUNDS}")
     remote = None if args.url is None else parse_url(args.url)
     suites = _suites(args.suite, args.quick, bool(remote))
+    if args.processes is not None and not (
+        herd.SUITE in suites and 1 <= args.processes <= herd.MAX_PROCESSES
+    ):
+        raise UsageError(f"--processes takes 1 to {herd.MAX_PROCESSES}, with the suite herd")
     chosen = [] if remote else stages.all_stages()
     if args.stages is not None:
         chosen = sorted({stages.resolve(word) for word in _words(args.stages)})
     peers = None if args.peers is None else _peers(_words(args.peers), suites)
-    return Choices(suites, chosen, peers, _binaries(args.binary), remote, args.quick, args.rounds)
+    binaries = _binaries(args.binary)
+    return Choices(suites, chosen, peers, binaries, remote, args.quick, args.rounds, args.processes)
 
 
 def parse_url(typed: str) -> tuple[Server, str]:

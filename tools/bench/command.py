@@ -55,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--binary", action="append", default=[], metavar="PATH", help="add your own server")
     add("--url", help="measure a server of yours that is already running")
     add("--rounds", type=int, metavar="N", help="runs of each cell, in place of the suite's own")
+    add("--processes", type=int, metavar="N", help="the largest herd: 1024, or up to 16384")
     add("--out", type=Path, metavar="DIR", help="where to write (a new folder in build/results)")
 
 
@@ -106,6 +107,7 @@ def _make_bench(choices: Choices, absent: dict[str, str], cleanup: ExitStack) ->
         binaries=choices.binaries,
         remote=choices.remote,
         counts_calls=not uncounted,
+        processes=choices.processes,
         notes=notes,
     )
 

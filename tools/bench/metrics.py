@@ -1,6 +1,7 @@
 """The things that are measured, and how they and the cases are written for a reader."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,6 +44,16 @@ METRICS = {
     "hot_p50_us": Metric("Hot client's median", "µs"),
     "hot_p99_us": Metric("Hot client's p99", "µs"),
     "item_ns": Metric("Time per item", "ns"),
+    "connect_us": Metric("Time in connect()", "µs"),
+    "wakeups": Metric("Wake-ups per connection"),
+    "waiters_cpu_us": Metric("Waiters' CPU per connection", "µs"),
+    "busiest_process": Metric("Busiest process's share", "%"),
+    "winners": Metric("Processes that accepted any", better=""),
+    "wait_cpu_us": Metric("CPU per event", "µs"),
+    "round_trip_us": Metric("Round trip", "µs"),
+    "group_cpu_us": Metric("Receiver CPU per group", "µs"),
+    "pool_cpu_us": Metric("The pool's CPU per group", "µs", better=""),
+    "saved": Metric("CPU saved against the pool", "%", better="higher"),
 }
 
 LEVELS = {"page": "compiled-in page", "28914": "28,914 B", "url": "the URL's body"}
@@ -53,11 +64,18 @@ PHRASES = {
     "threads": "{} threads",
     "idle": "{} idle connections",
     "burst": "bursts of {}",
+    "processes": "{} processes",
+    "duplicates": "{} duplicates",
+    "descriptors": "{} idle descriptors",
+    "skipped": "{} skipped",
 }
 AXES = {
     "clients": "Concurrent clients",
     "idle": "Idle connections",
     "size": "Message size",
+    "processes": "Waiting processes",
+    "descriptors": "Idle descriptors",
+    "skipped": "Messages skipped",
 }
 
 
@@ -96,4 +114,4 @@ def axis(key: str) -> str:
 def describe(case: Case) -> str:
     """Such as "ab, 4 KiB, 8 clients"."""
     phrases = [PHRASES.get(key, "{}").format(level(key, value)) for key, value in case.items()]
-    return ", ".join(p.removesuffix("s") if p.startswith("1 ") else p for p in phrases)
+    return ", ".join(re.sub("(?<=ss)es$|s$", "", p) if p.startswith("1 ") else p for p in phrases)

@@ -37,6 +37,7 @@ class Bench:
     binaries: dict[str, Path] = field(default_factory=dict)
     remote: tuple[Server, str] | None = None  # The server and target of --url.
     counts_calls: bool = False
+    processes: int | None = None  # The largest herd, if the user chose it.
     notes: list[str] = field(default_factory=list)  # Left by the suite that is being planned.
     placeholders: dict[Path, str] = field(default_factory=dict)
     _resources: dict[str, Resource] = field(default_factory=dict)
