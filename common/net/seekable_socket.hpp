@@ -40,7 +40,7 @@ class SeekableSocket {
   /// before `offset`; or -1, having taken nothing, with errno as from recv() or:
   ///
   /// - ENOBUFS: the receive buffer is full, and `offset` lies beyond it. Read from offset 0 to make
-  ///   room. The buffer grows to hold half of tcp_rmem's maximum, unless SO_RCVBUF has fixed it.
+  ///   room. It holds at most the size given to SO_RCVBUF, or else half of tcp_rmem's maximum.
   /// - EAGAIN: not here yet. fd() polls readable once a retry would have another result.
   /// - EINVAL: some other flag.
   ssize_t seek_recv(void* buffer, std::size_t length, int flags, std::size_t offset);
