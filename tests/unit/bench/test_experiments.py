@@ -15,6 +15,11 @@ from tools.bench.suites import drivers, herd, seek
 from tools.errors import UnavailableError, UsageError
 
 
+@pytest.fixture
+def bench(bench):
+    return dataclasses.replace(bench, quick=True)
+
+
 def run_once(suite, bench):
     experiments = [dataclasses.replace(each, rounds=1) for each in suite.plan(bench)]
     results = SuiteResults(suite.name, seed=1)
