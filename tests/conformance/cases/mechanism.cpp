@@ -21,8 +21,10 @@ constexpr std::size_t crowd = 64;
 // Newer architectures have only the second.
 #ifdef SYS_poll
 const std::vector<unsigned> poll_calls{SYS_poll, SYS_ppoll};
+const std::vector<unsigned> epoll_calls{SYS_epoll_wait, SYS_epoll_pwait};
 #else
 const std::vector<unsigned> poll_calls{SYS_ppoll};
+const std::vector<unsigned> epoll_calls{SYS_epoll_pwait};
 #endif
 
 std::size_t threads_asked() {
@@ -87,7 +89,7 @@ TEST_F(Mechanism, OnlyTheThreadModelSpendsAThreadOnEachConnection) {
     EXPECT_GT(server().threads().size(), crowd);
     EXPECT_GE(threads_asleep_in(server(), {SYS_recvfrom, SYS_recvmsg, SYS_read}), crowd);
   } else {
-    EXPECT_LT(server().threads().size(), crowd / 2);
+    EXPECT_LT(server().threads().size(), crowd / 2) << "it has a thread for each connection";
   }
 }
 
@@ -108,6 +110,14 @@ TEST_F(Mechanism, OneDispatcherPollsWhileTheWorkersSleep) {
     return threads_asleep_in(server(), poll_calls) == 1 &&
            server().threads().size() > threads_asked();
   });
+}
+
+TEST_F(Mechanism, EachThreadWaitsInEpoll) {
+  ONLY_FOR("epoll");
+  start(with_threads());
+  expect_service();
+  wait_until("each thread waits in epoll",
+             [&] { return threads_asleep_in(server(), epoll_calls) == threads_asked(); });
 }
 
 TEST_F(Mechanism, EachThreadHasAnEpollAndAShareOfTheConnections) {
@@ -153,6 +163,12 @@ TEST_F(Mechanism, TheRingDoesAllSocketWork) {
   ONLY_FOR("io-uring");
   start({}, {.blocked_calls = {SYS_accept, SYS_accept4, SYS_recvfrom, SYS_recvmsg, SYS_sendto,
                                SYS_sendmsg}});
+  expect_service();
+}
+
+TEST_F(Mechanism, TheContextDoesAllSocketTransfers) {
+  ONLY_FOR("aio");
+  start({}, {.blocked_calls = {SYS_recvfrom, SYS_recvmsg, SYS_sendto, SYS_sendmsg, SYS_writev}});
   expect_service();
 }
 

@@ -1,0 +1,144 @@
+#include "ring.hpp"
+
+#include <gtest/gtest.h>
+
+#include <optional>
+
+#include "../scripted_session.hpp"
+#include "connection.hpp"
+
+namespace stage06 {
+namespace {
+
+using namespace ladder::test;
+
+class TunedTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      ring.emplace(
+          Tuning{.batching = true, .deferred_work = true, .buffer_ring = true, .multishot = true});
+    } catch (const Unavailable& reason) {
+      if (std::getenv("CI") != nullptr) FAIL() << reason.what();
+      GTEST_SKIP() << reason.what();
+    }
+    ring->enable();
+  }
+
+  // The next completion, as "RESULT INPUT", with a "+" if more are to come.
+  std::string next() {
+    std::string text;
+    while (text.empty()) {
+      ring->run_once([&](const Completion& done) {
+        EXPECT_EQ(done.tag.operation, Operation::receive);
+        EXPECT_EQ(done.tag.fd, sockets.near.get());
+        text +=
+            std::to_string(done.result) + " " + std::string(done.input) + (done.more ? "+" : "");
+      });
+    }
+    return text;
+  }
+
+  Sockets sockets{0};
+  std::optional<Ring> ring;
+};
+using BufferRing = TunedTest;
+
+TEST_F(BufferRing, LendsABufferOnlyForInput) {
+  ring->receive(sockets.near.get(), false);
+  sockets.write("hello");
+  EXPECT_EQ(next(), "5 hello");
+  ring->receive(sockets.near.get(), false);
+  sockets.far.reset();
+  EXPECT_EQ(next(), "0 ");
+}
+
+TEST_F(BufferRing, GetsEveryBufferBack) {
+  for (int round = 1000; round < 2000; ++round) {
+    ring->receive(sockets.near.get(), false);
+    sockets.write(std::to_string(round));
+    ASSERT_EQ(next(), "4 " + std::to_string(round)) << "-105 is ENOBUFS";
+  }
+}
+
+TEST_F(BufferRing, AMultishotGoesOnUntilItIsCancelled) {
+  ring->receive(sockets.near.get(), true);
+  sockets.write("a");
+  ASSERT_EQ(next(), "1 a+");
+  sockets.write("bc");
+  ASSERT_EQ(next(), "2 bc+");
+  ring->cancel({Operation::receive, sockets.near.get()});
+  EXPECT_EQ(next(), std::to_string(-ECANCELED) + " ");
+}
+
+class Multishot : public TunedTest {
+ protected:
+  void SetUp() override {
+    TunedTest::SetUp();
+    if (!ring) return;
+    connection.emplace(*ring, Accepted{.socket = std::move(sockets.near)}, std::move(owned));
+    connection->serve();
+  }
+
+  // Does as the server does, until the Session has `bytes`. Returns whether a multishot brought
+  // them.
+  bool deliver(const std::string& bytes) {
+    session.input.clear();
+    sockets.write(bytes);
+    while (session.input.size() < bytes.size()) turn();
+    EXPECT_TRUE(session.input == bytes);
+    return armed;
+  }
+  void turn() {
+    ring->run_once([this](const Completion& done) {
+      if (done.tag.operation == Operation::unheard) return;
+      armed = done.more;
+      connection->on_completion(done);
+      EXPECT_FALSE(connection->serve().close);
+    });
+  }
+  // A no-op's completion makes sure that the wait ends.
+  bool is_cancelled() {
+    for (int count = 0; count < 4; ++count) {
+      ring->request({Operation::unheard}, io_uring_prep_nop);
+      turn();
+    }
+    return !armed;
+  }
+  void expect_third_receive_to_be_multishot() {
+    EXPECT_FALSE(deliver("first"));
+    EXPECT_FALSE(deliver("second"));
+    EXPECT_TRUE(deliver("third")) << "two calm receives should earn a multishot";
+  }
+
+  std::unique_ptr<ScriptedSession> owned = std::make_unique<ScriptedSession>();
+  ScriptedSession& session = *owned;
+  std::optional<Connection> connection;
+  bool armed = false;
+};
+
+TEST_F(Multishot, IsEarnedByCalmReceivesAndKept) {
+  expect_third_receive_to_be_multishot();
+  EXPECT_FALSE(is_cancelled());
+  EXPECT_TRUE(deliver("fourth"));
+}
+
+TEST_F(Multishot, IsCancelledByInputThatWasNotWanted) {
+  expect_third_receive_to_be_multishot();
+  session.wants_input = false;
+  connection->serve();
+  deliver("unwanted");
+  ASSERT_TRUE(is_cancelled()) << "the multishot goes on under back-pressure";
+  session.wants_input = true;
+  connection->serve();
+  expect_third_receive_to_be_multishot();
+}
+
+TEST_F(Multishot, IsCancelledByAFullBuffer) {
+  expect_third_receive_to_be_multishot();
+  deliver(std::string(receive_buffer_bytes, 'x'));
+  EXPECT_TRUE(is_cancelled()) << "the multishot goes on in a flood";
+}
+
+}  // namespace
+}  // namespace stage06
