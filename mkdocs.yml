@@ -14,6 +14,19 @@ nav:
   - Experiments:
       - The thundering herd: experiments/herd.md
       - Reading a stream out of order: experiments/seek.md
+  - Labs:
+      - How the labs work: labs/index.md
+      - An HTTP parser: labs/parser.md
+      - Framing: labs/framing.md
+      - A thread for each connection: labs/threads.md
+      - A thread pool: labs/pool.md
+      - epoll: labs/epoll.md
+      - Kernel AIO: labs/libaio.md
+      - io_uring: labs/io-uring.md
+      - Tuning io_uring: labs/tuned.md
+      - A broadcast channel: labs/broadcast.md
+      - Bug hunts: labs/bug-hunts.md
+      - For teachers: labs/teaching.md
   - Reference:
       - The launcher: reference/launcher.md
       - HTTP: reference/http.md

@@ -1,0 +1,31 @@
+import subprocess
+
+import pytest
+
+from tools.lab import catalog, project, starter
+from tools.paths import ROOT
+
+
+@pytest.fixture
+def ladder():
+    """Runs the real launcher."""
+
+    def run(*arguments, **options):
+        command = [ROOT / "ladder", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
+
+    return run
+
+
+@pytest.fixture
+def folder_of(tmp_path):
+    """Makes a student's folder, with so many checkpoints done."""
+
+    def make(name, solved=0):
+        lab, folder = catalog.find(name), tmp_path / "my lab"
+        project.start(lab, folder)
+        for file, content in starter.starter(lab, solved).items():
+            (folder / file).write_bytes(content)
+        return folder
+
+    return make

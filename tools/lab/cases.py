@@ -1,0 +1,152 @@
+"""Runs one test against a student's program, and says in a line what went wrong."""
+
+import fnmatch
+import json
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tools.errors import LadderError
+from tools.lab import processes, support
+from tools.lab.catalog import Lab, Tests
+
+MEMORY_MIB = 768
+PATIENCE_SECONDS = 8  # For any one thing that the conformance suite waits for.
+UNIT_SECONDS = 20
+CONFORMANCE_SECONDS = 90
+SLOW = 3  # What --slow multiplies them by.
+
+TOO_MUCH_MEMORY = f"it wanted more than {MEMORY_MIB} MiB of memory"
+TOO_MUCH_OUTPUT = f"it wrote more than {processes.MAX_OUTPUT_BYTES >> 20} MiB of output"
+ENVIRONMENT = {
+    "ASAN_OPTIONS": (
+        f"hard_rss_limit_mb={MEMORY_MIB}:quarantine_size_mb=64:handle_abort=1:"
+        "detect_stack_use_after_return=1"
+    ),
+    "TSAN_OPTIONS": "halt_on_error=1:handle_abort=1",
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+    "GTEST_COLOR": "no",
+    "CI": "true",  # Or code that called its mechanism unavailable would have the tests skipped.
+}
+# The first that matches the output is the verdict.
+SIGNS = {
+    r"(\S+) is not written yet": r"\1 is not written yet",
+    "hard rss limit exhausted|allocation-size-too-big|out-of-memory": TOO_MUCH_MEMORY,
+    r"Sanitizer: (SEGV|ABRT|FPE|BUS|stack-overflow)": r"it crashed (\1)",
+    "LeakSanitizer: detected": "it leaks memory",
+    r"(\w+Sanitizer): ([a-z][a-z -]*?)(?: on | \(|:|\n)": r"\1 found a fault: \2",
+    r"runtime error: (.*)": r"undefined behaviour: \1",
+    "File size limit exceeded": TOO_MUCH_OUTPUT,
+    r"was killed by signal \d+ \((.*)\)": r"the server was killed by a signal: \1",
+    r"(waited \S+ s in vain [^\"\n]*)": r"the test \1",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    tests: Tests
+    name: str
+
+    def __str__(self) -> str:
+        if self.tests.is_unit:
+            return self.name
+        return f"{self.name} ({' '.join([self.tests.suite, *self.tests.flags])})"
+
+
+@dataclass(frozen=True)
+class Failure:
+    what: str
+    verdict: str
+    output: str
+
+
+def target_of(lab: Lab, tests: Tests) -> str:
+    return lab.stage.target if lab.stage and not tests.is_unit else tests.suite
+
+
+def cases_of(lab: Lab, tests: Tests) -> list[Case]:
+    """The names come from the checkout's programs, so no student's code can shorten the list."""
+    if tests.is_unit:
+        names = _listed(support.program(lab, tests.suite).path)
+    else:
+        names = _listed(support.conformance_suite(), "--mechanism", lab.mechanism, tests.suite, "-")
+    cases = []
+    for pattern in tests.patterns:
+        if not (found := fnmatch.filter(names, pattern)):
+            raise LadderError(f"{lab.source} names {pattern}, and {tests.suite} has no such test")
+        cases += [Case(tests, name) for name in found]
+    return cases
+
+
+@cache
+def _listed(*command: str | Path) -> list[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch) / "tests.json"
+        flags = ["--gtest_list_tests", "--gtest_filter=*", f"--gtest_output=json:{report}"]
+        subprocess.check_output([*processes.fixed_addresses(), *command, *flags])
+        suites = json.loads(report.read_text())["testsuites"]
+    return [f"{suite['name']}.{test['name']}" for suite in suites for test in suite["testsuite"]]
+
+
+def run(
+    lab: Lab, case: Case, program: Path, slow: bool, unwanted: threading.Event
+) -> Failure | bool:
+    """True if it passes, and False if it was given up as `unwanted`."""
+    scale = SLOW if slow else 1
+    seconds = scale * (UNIT_SECONDS if case.tests.is_unit else CONFORMANCE_SECONDS)
+    with tempfile.TemporaryDirectory(prefix="ladder-lab-") as name:
+        scratch = Path(name)
+        report = scratch / "report.json"
+        command = [*processes.fixed_addresses()]
+        if case.tests.is_unit:
+            command += ["prlimit", "--core=0", str(program)]
+        else:
+            command += [str(support.conformance_suite()), "--mechanism", lab.mechanism]
+            command += ["--patience", str(scale * PATIENCE_SECONDS)]
+            command += ["--excuse", "threads"] if lab.mechanism == "threads" else []
+            command += [case.tests.suite, str(program), *case.tests.flags]
+        ended = processes.run(
+            [*command, f"--gtest_filter={case.name}", f"--gtest_output=json:{report}"],
+            seconds=seconds,
+            folder=scratch,
+            # ThreadSanitizer's own cap adds a second timer, and the server would not look idle.
+            memory_bytes=MEMORY_MIB << 20 if lab.sanitizer == "tsan" else None,
+            environment={**ENVIRONMENT, "TMPDIR": name},
+            unwanted=unwanted,
+        )
+        if ended.status == 0 and _reports_a_pass(report):
+            return True
+    if ended.cut_short == "unwanted":
+        return False
+    return Failure(str(case), _verdict(ended, seconds), ended.output)
+
+
+def _reports_a_pass(report: Path) -> bool:
+    """Exit status 0 is not enough, since the code under test can exit too."""
+    try:
+        totals = json.loads(report.read_text())
+        return bool(totals["tests"] == 1 and totals["failures"] == 0)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def _verdict(ended: processes.Ended, seconds: int) -> str:
+    if ended.cut_short == "output":
+        return TOO_MUCH_OUTPUT
+    if ended.cut_short == "memory":
+        return TOO_MUCH_MEMORY
+    for sign, verdict in SIGNS.items():
+        if found := re.search(sign, ended.output):
+            return found.expand(verdict)
+    if ended.cut_short == "time":
+        return f"it hung: the test was stopped after {seconds} s"
+    if ended.status < 0:
+        return f"it crashed ({signal.strsignal(-ended.status)})"
+    if ended.status == 0:
+        return "the program exited before the test was over"
+    return "the result was not what the test expected"

@@ -1,0 +1,181 @@
+"""Cuts the repository down to one lab: a student's folder, or an archive that has a grader too."""
+
+import hashlib
+import io
+import json
+import posixpath
+import re
+import tarfile
+import textwrap
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from tools.errors import UsageError
+from tools.lab.catalog import DIFF_START, Lab
+from tools.lab.starter import NOT_WRITTEN, Files, starter, write
+from tools.paths import ROOT
+
+MANIFEST = "lab.json"
+FORMAT = 1
+GIVEN = ROOT / "tools" / "lab" / "files"
+CHECK_SCRIPT = b"""#!/bin/sh
+# Checks your work, with the tests in grader/. See ./check --help.
+here=$(dirname -- "$(readlink -f -- "$0")")
+exec sh "$here/grader/ladder" lab check "$here" "$@"
+"""
+MEASURE_TARGET = """
+add_executable(measure measure.cpp)
+target_link_libraries(measure PRIVATE {library})
+"""
+
+
+def start(lab: Lab, folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists and is not an empty folder; choose a new name")
+    write(folder, student_folder(lab))
+
+
+def export(lab: Lab, archive: Path) -> None:
+    if archive.exists():
+        raise UsageError(f"{archive} exists; remove it, or choose another name with --out")
+    files = exported(lab)
+    with tarfile.open(archive, "x:gz") as tar:
+        for name, content in sorted(files.items()):
+            entry = tarfile.TarInfo(f"{lab.name}/{name}")
+            entry.size, entry.mtime = len(content), int(time.time())
+            entry.mode = 0o755 if content.startswith(b"#!") else 0o644
+            tar.addfile(entry, io.BytesIO(content))
+
+
+def student_folder(lab: Lab) -> Files:
+    files = _pruned(sources(lab.parts) | starter(lab))
+    files[".clang-format"] = (ROOT / ".clang-format").read_bytes()
+    if (measure := GIVEN / f"{lab.name}.cpp").exists():
+        files["measure.cpp"] = measure.read_bytes()
+        library = f"ladder_{Path(lab.files[0]).parent.name}"
+        files["CMakeLists.txt"] += MEASURE_TARGET.format(library=library).encode()
+    given = {name: digest(files[name]) for name in sorted(files) if name != "measure.cpp"}
+    manifest = {"format": FORMAT, "lab": lab.name, "yours": lab.files, "sha256": given}
+    return files | {
+        MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n",
+        "README.md": _readme(lab).encode(),
+        ".gitignore": b"build/\n__pycache__/\n",
+    }
+
+
+def exported(lab: Lab) -> Files:
+    """The student's folder, and in it a checkout that has the starter in the solution's place."""
+    grader = _pruned(sources([*lab.parts, *test_parts(lab)]) | starter(lab))
+    tools = ["ladder", ".clang-format", "tools/*.*", "tools/book/*.py", "tools/lab/*.py"]
+    tools += [
+        f"tools/lab/files/{lab.name}.cpp",
+        "tools/lab/files/*.hpp",
+        f"docs/labs/{lab.name}.md",
+    ]
+    grader |= _read(path for pattern in tools for path in ROOT.glob(pattern))
+    # A hunt's description ends with its answer.
+    description = re.split(rf"\nfails_with =|\ncause =|{DIFF_START}", lab.source.read_text("utf-8"))
+    grader[str(lab.source.relative_to(ROOT))] = description[0].encode() + b"\n"
+    inside = {f"grader/{name}": content for name, content in grader.items()}
+    return student_folder(lab) | inside | {"check": CHECK_SCRIPT}
+
+
+def test_parts(lab: Lab) -> list[str]:
+    parts = set()
+    for tests in (tests for checkpoint in lab.checkpoints for tests in checkpoint.tests):
+        unit = ["tests/unit", f"tests/unit/{tests.suite.removeprefix('unit-')}"]
+        conformance = [f"tests/conformance/{name}" for name in (".", "harness", "cases")]
+        parts.update(["tests", *(unit if tests.is_unit else conformance)])
+    return sorted(parts)
+
+
+def sources(parts: Iterable[str]) -> Files:
+    """The named pages, and the C++ that is directly in the named folders, with its build files."""
+    paths: list[Path] = []
+    for part in (".", "common", "stages", *parts):
+        if (ROOT / part).is_file():
+            paths.append(ROOT / part)
+        paths += (ROOT / part).glob("*.[ch]pp")
+        # One in a folder of unit tests is about other programs than the lab's.
+        if not part.startswith("tests/unit/"):
+            paths += (ROOT / part).glob("CMakeLists.txt")
+    return _read(paths) | {NOT_WRITTEN: (GIVEN / "not_written.hpp").read_bytes()}
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _read(paths: Iterable[Path]) -> Files:
+    return {str(path.relative_to(ROOT)): path.read_bytes() for path in paths}
+
+
+def _pruned(files: Files) -> Files:
+    """Takes out of each CMakeLists.txt the lines that name a folder that is not there."""
+    folders = {posixpath.dirname(name) for name in files}
+
+    def is_kept(line: bytes, folder: str) -> bool:
+        named = re.match(r"\s*(add_subdirectory|ladder_unit_tests)\(([^ )]+)", line.decode())
+        if not named:
+            return True
+        inner = posixpath.join(folder, named[2])
+        is_subdirectory = named[1] == "add_subdirectory"
+        return f"{inner}/CMakeLists.txt" in files if is_subdirectory else inner in folders
+
+    kept = dict(files)
+    for name, content in files.items():
+        folder, base = posixpath.split(name)
+        if base == "CMakeLists.txt":
+            kept[name] = b"".join(x for x in content.splitlines(True) if is_kept(x, folder))
+    return kept
+
+
+def _readme(lab: Lab) -> str:
+    handout = _hunt_handout(lab) if lab.bug else _book_handout(lab)
+    handout = re.sub(r'^\?\?\? \w+ "(.*)"\n((?:\n|    .*\n)+)', _folded, handout, flags=re.M)
+    yours = "".join(f"- `{name}`\n" for name in lab.files)
+    return handout.rstrip() + "\n\n" + FOOTER.format(yours=yours)
+
+
+def _folded(box: re.Match[str]) -> str:
+    """A folded box of the book, as one that any viewer of Markdown can fold."""
+    return f"<details><summary>{box[1]}</summary>\n{textwrap.dedent(box[2])}</details>\n\n"
+
+
+def _book_handout(lab: Lab) -> str:
+    def relink(link: re.Match[str]) -> str:
+        page = posixpath.normpath(f"docs/labs/{link[2]}")
+        return f"[{link[1]}]({page})" if page in lab.parts else f"{link[1]} (`{page}` in the book)"
+
+    text = (ROOT / "docs" / "labs" / f"{lab.name}.md").read_text("utf-8")
+    return re.sub(r"\[([^\]]+)\]\(([\w./-]+\.md)(#[\w-]+)?\)", relink, text)
+
+
+def _hunt_handout(lab: Lab) -> str:
+    assert lab.bug and lab.stage
+    text = f"# Bug hunt: {lab.title}\n\n{textwrap.fill(lab.bug.symptom, 100)}\n\n"
+    text += (
+        f"This is stage {lab.stage}, with one fault planted. Make it happen, find its cause, and\n"
+        "mend it; a few lines are enough. The check shows a test that it fails. To try it by\n"
+        f"hand, build this folder and run `build/bin/{lab.stage.target} http` or `broker`.\n\n"
+    )
+    for number, hint in enumerate(lab.bug.hints, 1):
+        text += f'??? tip "Hint {number}"\n\n{textwrap.indent(textwrap.fill(hint, 96), "    ")}\n\n'
+    return text
+
+
+FOOTER = """\
+## This folder
+
+The check takes these files from it, and no others:
+
+{yours}
+You may add functions, members and includes to them. Keep the declarations that the tests call.
+
+```sh
+/path/to/io-ladder/ladder lab check .   # or ./check, if this folder has one
+cmake -B build && cmake --build build   # your own optimised build, in build/bin/
+cmake -B build/debug -DCMAKE_BUILD_TYPE=Debug && cmake --build build/debug   # one for gdb
+```
+"""
