@@ -54,6 +54,8 @@ def program_help(program: str, *words: str) -> Block:
         if stage and (reason := build.left_out(stage[0].name)):
             raise LadderError(f"{program} cannot be built: {reason}")
         build.build([program])
+        if not path.exists():
+            raise LadderError(f"{program} is not one of the programs in build/bin")
     result = subprocess.run(
         [typed, *words, "--help"],
         executable=path,
