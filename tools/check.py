@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -50,9 +51,7 @@ def run(args: argparse.Namespace) -> int:
     protocols = [args.protocol] if args.protocol else protocols_of(args.tests or "")
     for protocol in protocols:
         print(f"Checking {args.binary} {protocol}", flush=True)
-        with processes.leaving_none_behind():
-            suite = [*command, protocol, server, *args.server_flags]
-            status = subprocess.Popen(suite, start_new_session=True).wait()
+        status = run_suite([*command, protocol, server, *args.server_flags])
         if status == SKIPPED:
             raise UnavailableError(f"{args.binary} says that it cannot run on this system")
         if status != 0:
@@ -60,6 +59,18 @@ def run(args: argparse.Namespace) -> int:
     for protocol in protocols:
         print(f"{protocol}: {'FAILED' if protocol in failed else 'passed'}")
     return 1 if failed else 0
+
+
+def run_suite(command: list[str]) -> int:
+    with processes.leaving_none_behind():
+        suite = subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, errors="replace", start_new_session=True
+        )
+        # After a failure, GoogleTest has two such lines for each test that it does not run.
+        for line in suite.stdout or ():
+            if not re.fullmatch(r"(.*:\d+: Skipped)?\n", line):
+                print(line, end="", flush=True)
+        return suite.wait()
 
 
 def protocols_of(pattern: str) -> list[str]:

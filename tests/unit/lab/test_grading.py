@@ -1,0 +1,166 @@
+"""The grader, on the work of students who slip or cheat. It needs the sanitizers' builds."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tools.lab import catalog, starter, support
+
+pytestmark = pytest.mark.skipif(
+    "LADDER_TEST_GRADER" not in os.environ, reason="the grader's tests run in .ci/run labs"
+)
+slow = pytest.mark.skipif(os.environ.get("LADDER_TEST_GRADER") != "full", reason="needs --full")
+
+EPOLL = "stages/03-epoll/epoll.cpp"
+HEADERS = "#include <unistd.h>\n#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n"
+
+
+@pytest.fixture
+def check(ladder, tmp_path):
+    def run(folder, *flags):
+        results = tmp_path / "results.json"
+        done = ladder("lab", "check", folder, "--json", results, *flags)
+        assert done.returncode in (0, 1), done.stderr
+        return done, json.loads(results.read_text())
+
+    return run
+
+
+def with_body(folder, body):
+    """Gives each function of the first checkpoint this body."""
+    path = folder / EPOLL
+    path.write_text(HEADERS + re.sub("not_written[(].*", lambda _: body, path.read_text()))
+    return folder
+
+
+def test_an_untouched_starter_fails_as_expected_and_lists_every_checkpoint(check, folder_of):
+    done, results = check(folder_of("epoll"))
+    assert done.returncode == 1
+    assert "is not written yet" in done.stdout
+    assert "these failures are expected" in done.stdout
+    assert [(test["score"], test["status"]) for test in results["tests"]] == [(0, "failed")] * 6
+
+
+def test_marks_go_as_far_as_the_work_and_crlf_is_no_obstacle(check, folder_of):
+    folder = folder_of("epoll", solved=1)
+    (folder / EPOLL).write_bytes((folder / EPOLL).read_bytes().replace(b"\n", b"\r\n"))
+    (folder / "CMakeLists.txt").write_text("nonsense")
+    done, results = check(folder, "--slow")
+    assert [test["score"] for test in results["tests"]] == [17, 0, 0, 0, 0, 0]
+    assert "CMakeLists.txt were not used" in done.stdout
+    assert "expected;" not in done.stdout
+
+
+def test_a_mended_hunt_gets_full_marks_and_the_cause(check, folder_of):
+    done, results = check(folder_of("control-z", solved=1), "--slow")
+    assert (done.returncode, results["score"]) == (0, 100)
+    assert "EINTR" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("oops", "does not compile"),
+        ("std::abort();", "it crashed"),
+        ("int* p = new int; delete p; std::exit(*p);", "heap-use-after-free"),
+        ("for (;;) ::pause();", "it hung"),
+        ("for (;;) { std::memset(new char[1 << 23], 1, 1 << 23); ::usleep(5000); }", "768 MiB"),
+        ('for (;;) std::printf("%4000s\\n", "\\033[2J");', "16 MiB of output"),
+        ('std::puts("[  PASSED  ] 1 test."); std::exit(0);', "exited before the test was over"),
+    ],
+    ids=["syntax", "abort", "freed", "hang", "memory", "flood", "says it passed"],
+)
+def test_bad_code_gets_a_verdict(check, folder_of, body, verdict):
+    done, results = check(with_body(folder_of("epoll"), body))
+    assert (done.returncode, results["score"]) == (1, 0)
+    assert verdict in results["tests"][0]["output"]
+    assert "\033" not in done.stdout
+
+
+@slow
+def test_memory_is_capped_under_thread_sanitizer_too(check, folder_of):
+    path = folder_of("works-on-x86") / "stages/02-thread-pool/spinlock.hpp"
+    greed = "for (;;) { std::memset(new char[1 << 22], 1, 1 << 22); ::usleep(5000); }"
+    path.write_text(HEADERS + path.read_text().replace("void lock() {", "void lock() { " + greed))
+    assert "768 MiB" in check(path.parents[2])[0].stdout
+
+
+def test_an_emptied_file_does_not_borrow_the_solution(check, folder_of):
+    folder = folder_of("epoll")
+    (folder / EPOLL).write_text("")
+    assert "does not link" in check(folder)[0].stdout
+
+
+def test_a_daemon_is_not_left_behind(check, folder_of, tmp_path):
+    pids = tmp_path / "pids"
+    note = f'FILE* f = fopen("{pids}", "a"); fprintf(f, "%d ", pid); fclose(f);'
+    body = f"int pid = fork(); if (pid == 0) {{ setsid(); sleep(100); _exit(0); }} {note}"
+    check(with_body(folder_of("epoll"), f"{body} usleep(100000); _exit(1);"))
+    assert pids.read_text().split()
+    assert not [pid for pid in pids.read_text().split() if Path("/proc", pid).exists()]
+
+
+def test_a_threaded_server_does_not_pass_the_epoll_lab(check, folder_of):
+    folder = folder_of("epoll", solved=2)
+    server = folder / "stages/03-epoll/server.cpp"
+    threaded = """
+      std::vector<std::jthread> threads;
+      pollfd waits[] = {{stop_signal_fd(), POLLIN}, {listener_.fd(), POLLIN}};
+      while (poll(waits, 2, -1) < 0 || waits[0].revents == 0) {
+        Accepted accepted = listener_.accept(limit_);
+        if (!accepted.socket) continue;
+        threads.emplace_back([this](Accepted mine) {
+          const int fd = mine.socket.get();
+          Connection connection(std::move(mine), service_.open_session([] {}), false);
+          while (!connection.step().close) {
+            pollfd ready{fd, static_cast<short>(connection.wanted_events())};
+            poll(&ready, 1, -1);
+            connection.serve(ready.revents);
+          }
+        }, std::move(accepted));
+      }"""
+    text = server.read_text().replace('not_written("Server::run");', threaded)
+    server.write_text("#include <poll.h>\n" + text)
+    done, _ = check(folder, "--checkpoint", "3")
+    assert done.returncode == 1
+    assert "it has a thread for each connection" in done.stdout
+
+
+def test_check_passes_a_stage_and_fails_a_server_that_only_listens(ladder, tmp_path):
+    stage = support.program(catalog.find("epoll"), "ladder-03-epoll").path
+    assert (
+        ladder("check", stage, "HTTP", "--tests", "HttpRanges.Each*", "--threads", "1").returncode
+        == 0
+    )
+    impostor = tmp_path / "my server"
+    impostor.write_text("#!/bin/sh\necho PASSED\n")
+    impostor.chmod(0o755)
+    done = ladder("check", impostor)
+    assert done.returncode == 1
+    assert "listening on" in done.stderr
+    assert ladder("check", tmp_path / "nothing").returncode == 2
+
+
+@slow
+def test_an_export_builds_and_checks_itself(ladder, tmp_path):
+    folder = tmp_path / "a class"
+    folder.mkdir()
+    ladder("lab", "export", "parser", cwd=folder).check_returncode()
+    subprocess.run(["tar", "xf", "parser.tar.gz"], cwd=folder, check=True)
+    folder /= "parser"
+    environment = {name: value for name, value in os.environ.items() if name != "LADDER_BUILD"}
+
+    def run(*command):
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+    assert "these failures are expected" in run("./check").stdout
+    for name, content in starter.as_checked_out(catalog.find("parser")).items():
+        (folder / name).write_bytes(content)
+    assert "6 of 6 checkpoints passed" in run("./check", "--slow").stdout
+    run("cmake", "-B", "build", "-DCMAKE_BUILD_TYPE=Debug", "-DLADDER_STRICT=ON").check_returncode()
+    run("cmake", "--build", "build", "--parallel", "2", "--target", "measure").check_returncode()
+    assert "forgetful" in run("build/bin/measure").stdout
