@@ -15,7 +15,7 @@ unsigned request_size(std::size_t size) {
 
 }  // namespace
 
-Handler::~Handler() {
+Handler::~Handler() {  // NOLINT(bugprone-exception-escape)
   while (!requests_.empty()) ring_.abandon(*requests_.back());
 }
 

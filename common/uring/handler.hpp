@@ -28,7 +28,7 @@ class Handler {
   explicit Handler(Ring& ring) : ring_(ring) {}
   /// Safe at any time, even in on_completion(). Requests in flight are cancelled, but for a close,
   /// and the Ring keeps their Loans until the kernel is done with them.
-  virtual ~Handler();
+  virtual ~Handler();  // NOLINT(bugprone-exception-escape): as ~Ring()
   Handler(const Handler&) = delete;
   Handler& operator=(const Handler&) = delete;
 

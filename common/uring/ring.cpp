@@ -20,7 +20,7 @@ Ring::Ring(unsigned entries) {
   }
 }
 
-Ring::~Ring() {
+Ring::~Ring() {  // NOLINT(bugprone-exception-escape)
   // Closing the ring would cancel too, but in the background, after we had freed the buffers.
   for (Request& request : in_flight_) {
     if (request.handler != nullptr) abandon(request);

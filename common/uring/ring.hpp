@@ -22,8 +22,8 @@ class Ring {
   /// Throws Unavailable, with the cause and a remedy, where io_uring is missing or blocked.
   explicit Ring(unsigned entries = 256);
   /// Cancels what is in flight and waits until the kernel has given back every buffer. No Handler
-  /// hears of it.
-  ~Ring();
+  /// hears of it. If the kernel refuses even that, no buffer is safe to free, and the program ends.
+  ~Ring();  // NOLINT(bugprone-exception-escape)
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;
 

@@ -3,7 +3,10 @@ add_executable(ladder-conformance main.cpp ${sources})
 # Of the product, the suite uses only net/fd.hpp.
 target_include_directories(ladder-conformance PRIVATE . "${PROJECT_SOURCE_DIR}/common")
 target_link_libraries(ladder-conformance PRIVATE GTest::gtest fmt::fmt Threads::Threads)
-target_compile_options(ladder-conformance PRIVATE -O0)
+# Reading GoogleTest's headers takes longer than compiling a file of cases, so files are joined.
+# The names of one then shadow those of another.
+target_compile_options(ladder-conformance PRIVATE -O0 -Wno-shadow)
+set_target_properties(ladder-conformance PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 
 add_executable(without-io-uring without_io_uring.cpp)
 set_target_properties(ladder-conformance without-io-uring PROPERTIES

@@ -4,6 +4,8 @@ target_link_libraries(ladder_echo_bench PUBLIC ladder_app)
 
 add_executable(ladder-mq main.cpp blocking_io.cpp)
 target_link_libraries(ladder-mq PRIVATE ladder_client ladder_echo_bench)
+# Its two forms of I/O use the same names.
+set_target_properties(ladder-mq PROPERTIES UNITY_BUILD OFF)
 if(liburing_FOUND)
   target_sources(ladder-mq PRIVATE uring_io.cpp)
   target_link_libraries(ladder-mq PRIVATE ladder_client_uring)

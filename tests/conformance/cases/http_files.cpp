@@ -158,9 +158,10 @@ TEST_F(HttpFiles, DotsNeverLeadOutside) {
   std::string encoded;
   for (const char letter : absolute) encoded += letter == ' ' ? "%20" : std::string(1, letter);
 
-  for (const std::string target :
-       {"/../secret", "/docs/../../secret", "/%2e%2e/secret", "/..%2fsecret", "/.%2E/site-2/secret",
-        "//../secret", "http://localhost/../secret", encoded.c_str(), ("/" + encoded).c_str()}) {
+  for (const std::string& target :
+       std::vector<std::string>{"/../secret", "/docs/../../secret", "/%2e%2e/secret",
+                                "/..%2fsecret", "/.%2E/site-2/secret", "//../secret",
+                                "http://localhost/../secret", encoded, "/" + encoded}) {
     const int status = get(target).status;
     EXPECT_TRUE(status == 400 || status == 403 || status == 404) << status << " for " << target;
   }

@@ -26,6 +26,9 @@ using Frames = std::vector<Frame>;
 std::ostream& operator<<(std::ostream& out, const Frame& frame);
 
 Frame message(std::string body);
+inline const Frame a = message("a");
+inline const Frame b = message("b");
+inline const Frame c = message("c");
 Frame tagged(Tag tag, const std::string& body);
 std::string wire(const Frame& frame);
 std::string announce(Kind kind, std::uint64_t length);

@@ -6,10 +6,6 @@ namespace {
 
 using namespace std::string_literals;
 
-const Frame a = message("a");
-const Frame b = message("b");
-const Frame c = message("c");
-
 TEST(Routing, RepliesReturnToWhoeverAskedInArrivalOrder) {
   Rig rig;
   Remote& one = rig.client();

@@ -6,8 +6,6 @@ namespace {
 constexpr Settings settings{
     .timeout = 10s, .job_timeout = 60s, .max_message = 1 << 20, .max_buffered = 2 << 20};
 
-const Frame a = message("a");
-const Frame b = message("b");
 const Frame large = message(pattern(1 << 20));
 
 void expect_goodbye_after(Rig& rig, Remote& remote, Duration time, Code code = Code::timed_out) {

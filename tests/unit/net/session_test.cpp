@@ -26,7 +26,7 @@ struct Puppet : Session {
   std::string heard;
 };
 
-const TimePoint start = TimePoint{} + 1h;
+const TimePoint noon = TimePoint{} + 12h;
 
 TEST(Session, AsksForNoInputAfterItsEndButGoesOnSending) {
   Puppet session;
@@ -34,7 +34,7 @@ TEST(Session, AsksForNoInputAfterItsEndButGoesOnSending) {
   session.received("a");
   session.received("");
   session.received("");
-  const Step step = session.next(start);
+  const Step step = session.next(noon);
   EXPECT_EQ(session.heard, "a<end>");
   EXPECT_FALSE(step.receive);
   EXPECT_TRUE(step.send);
@@ -44,32 +44,32 @@ TEST(Session, AsksForNoInputAfterItsEndButGoesOnSending) {
 TEST(Session, LingeringEndsOutputOnceAndDiscardsInputUntilThePeerCloses) {
   Puppet session;
   session.says_last_word = true;
-  EXPECT_TRUE(session.next(start).end_output);
+  EXPECT_TRUE(session.next(noon).end_output);
   session.received("more");
-  const Step step = session.next(start + 1s);
+  const Step step = session.next(noon + 1s);
   EXPECT_FALSE(step.end_output);
   EXPECT_TRUE(step.receive);
-  EXPECT_EQ(step.deadline, start + linger_time);
+  EXPECT_EQ(step.deadline, noon + linger_time);
   session.received("");
-  EXPECT_TRUE(session.next(start + 1s).close);
+  EXPECT_TRUE(session.next(noon + 1s).close);
   EXPECT_EQ(session.heard, "");
 }
 
 TEST(Session, LingeringIsBounded) {
   Puppet session;
   session.says_last_word = true;
-  session.next(start);
-  EXPECT_FALSE(session.next(start + linger_time - 1ms).close);
-  EXPECT_TRUE(session.next(start + linger_time).close);
+  session.next(noon);
+  EXPECT_FALSE(session.next(noon + linger_time - 1ms).close);
+  EXPECT_TRUE(session.next(noon + linger_time).close);
 }
 
 TEST(Session, StopIsHeardOnceAndBoundsTheRest) {
   Puppet session;
-  session.stop(start);
-  session.stop(start + 1s);
+  session.stop(noon);
+  session.stop(noon + 1s);
   EXPECT_EQ(session.heard, "<stop>");
-  EXPECT_EQ(session.next(start + 1s).deadline, start + stop_time);
-  EXPECT_TRUE(session.next(start + stop_time).close);
+  EXPECT_EQ(session.next(noon + 1s).deadline, noon + stop_time);
+  EXPECT_TRUE(session.next(noon + stop_time).close);
   EXPECT_LT(stop_time, 5s);
 }
 
@@ -78,7 +78,7 @@ TEST(Session, AClosedSessionAsksForNothingAndHearsNothing) {
   session.wanted = {.receive = true, .send = true};
   session.close();
   session.received("late");
-  const Step step = session.next(start);
+  const Step step = session.next(noon);
   EXPECT_TRUE(step.close);
   EXPECT_FALSE(step.receive || step.send);
   EXPECT_EQ(session.heard, "");
