@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "sync/hazard.hpp"
+#include "sync/recycled.hpp"
 
 namespace ladder::sync {
 namespace {
@@ -40,7 +41,7 @@ void check_fits(std::uint64_t value) {
 }  // namespace
 
 /// All that there is to know about one operation, so that any thread can finish it.
-class Descriptor : public Retirable<Descriptor> {
+class Descriptor final : public Retirable<Descriptor>, public Recycled<Descriptor> {
  public:
   explicit Descriptor(std::initializer_list<Change> changes);
 

@@ -7,6 +7,7 @@
 
 #include "sync/hazard.hpp"
 #include "sync/received.hpp"
+#include "sync/recycled.hpp"
 
 namespace ladder::sync {
 
@@ -16,7 +17,7 @@ namespace ladder::sync {
 /// A retired Parcel may wait a long time to be deleted, and its value may be large. So the value
 /// does not wait: whoever is the last to need it destroys it.
 template <typename T>
-class Parcel : public Retirable<Parcel<T>> {
+class Parcel final : public Retirable<Parcel<T>>, public Recycled<Parcel<T>> {
  public:
   explicit Parcel(T value) : value_(std::move(value)) {}
 
