@@ -46,7 +46,7 @@ void add_http_flags(CommandLine& command, std::string& root, http::Settings& set
   command.flag("--log", settings.log, "Print a line for each request on standard error");
 }
 
-void add_broker_flags(CommandLine& command, broker::Settings& settings) {
+void add_broker_flags(CommandLine& command, std::string& channel, broker::Settings& settings) {
   command.seconds("--timeout", settings.timeout,
                   "For a missing hello, a stalled frame or a peer that stops reading");
   command.seconds("--job-timeout", settings.job_timeout,
@@ -54,6 +54,11 @@ void add_broker_flags(CommandLine& command, broker::Settings& settings) {
   command.size("--max-message", settings.max_message, 1, gibibyte, "Largest body");
   command.size("--max-buffered", settings.max_buffered, 2, 1024 * gibibyte,
                "Bound on requests and replies held; at least twice --max-message");
+  command.choice("--channel", channel, {"mutex", "mwcas"}, "The broadcast channel behind topics");
+  command.number("--topic-capacity", settings.topic_capacity, 1, 65536,
+                 "Events that a topic keeps for slow subscribers; rounded up to a power of two");
+  command.size("--max-topic-bytes", settings.max_topic_bytes, 128 * kibibyte, 1024 * gibibyte,
+               "Bound on events kept; past it, the subscriber furthest behind is disconnected");
   command.flag("--log", settings.log, "Print a line for each request on standard error");
 }
 
@@ -93,7 +98,8 @@ Program::Program(const std::string& stage, const std::string& description, Threa
     : threads_(threads),
       command_line_("ladder-" + stage, description),
       http_(command_line_.command("http", "Serve static files")),
-      broker_(command_line_.command("broker", "Pass requests to workers, and replies back")) {}
+      broker_(
+          command_line_.command("broker", "Pass requests to workers, and events to subscribers")) {}
 
 void Program::flag(const std::string& name, bool& value, const std::string& help) {
   http_.flag(name, value, help);
@@ -129,12 +135,14 @@ int Program::run(int argc, const char* const* argv,
 
     ServerFlags broker_flags{.port = 5555};
     broker::Settings broker_settings;
+    std::string channel;
     add_server_flags(broker_, broker_flags, threads_);
-    add_broker_flags(broker_, broker_settings);
+    add_broker_flags(broker_, channel, broker_settings);
 
     if (!command_line_.parse(argc, argv)) return;
     if (http_.given("--root")) http_settings.root = root;
     http_settings.cache_bytes = cache_bytes_ / http_flags.threads;
+    broker_settings.channel = channel == "mutex" ? broker::Channel::mutex : broker::Channel::mwcas;
     const bool is_http = http_.given();
     const std::unique_ptr<Service> service =
         is_http ? http::make_service(http_settings) : broker::make_service(broker_settings);

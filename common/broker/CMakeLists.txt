@@ -3,5 +3,6 @@ add_library(ladder_frames STATIC frame.cpp)
 target_include_directories(ladder_frames PUBLIC "${PROJECT_SOURCE_DIR}/common")
 
 add_library(ladder_broker STATIC
-  body.cpp budget.cpp hub.cpp inbox.cpp outbox.cpp peer_session.cpp router.cpp rules.cpp)
-target_link_libraries(ladder_broker PUBLIC ladder_frames ladder_net)
+  body.cpp budget.cpp hub.cpp inbox.cpp outbox.cpp peer_session.cpp router.cpp rules.cpp
+  subscriber.cpp topic.cpp topics.cpp)
+target_link_libraries(ladder_broker PUBLIC ladder_frames ladder_net ladder_sync)

@@ -46,6 +46,20 @@ std::uint64_t read_big_endian(std::string_view bytes) {
   return number;
 }
 
+std::optional<Addressed> split_topic(std::string_view payload) {
+  const std::size_t size = read_big_endian(payload.substr(0, 1));
+  if (size == 0 || size >= payload.size()) return std::nullopt;
+  return Addressed{payload.substr(1, size), payload.substr(1 + size)};
+}
+
+std::string lagged_payload(std::string_view topic, std::uint64_t missed) {
+  std::string payload(1, static_cast<char>(topic.size()));
+  payload += topic;
+  for (std::size_t byte = count_bytes; byte-- > 0;)
+    payload += static_cast<char>(missed >> (8 * byte));
+  return payload;
+}
+
 FrameStart::FrameStart(Header header) {
   if (header.length < two_bytes_follow) {
     append(header.length, 1);
@@ -77,6 +91,12 @@ FrameStart FrameStart::error(std::optional<Tag> tag, Code code, std::uint64_t te
 FrameStart FrameStart::goodbye(Code code, std::uint64_t text_bytes) {
   FrameStart start({Kind::goodbye, code_bytes + text_bytes});
   start.append(static_cast<std::uint8_t>(code), code_bytes);
+  return start;
+}
+
+FrameStart FrameStart::event(std::size_t topic_bytes, std::uint64_t body_bytes) {
+  FrameStart start({Kind::event, 1 + topic_bytes + body_bytes});
+  start.append(topic_bytes, 1);
   return start;
 }
 

@@ -4,10 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 /// The broker's wire format, which clients share. A frame is `length | kind | payload`, and
-/// docs/reference/broker-protocol.md says what each kind means. Nothing here allocates or locks.
+/// docs/reference/broker-protocol.md says what each kind means. Nothing here locks.
 namespace ladder::broker {
 
 /// A peer may send any byte as a kind, so a `switch` on one needs a default.
@@ -18,6 +19,10 @@ enum class Kind : std::uint8_t {
   tagged_message = 3,  ///< tag, body
   worker_hello = 4,    ///< nothing, or a window
   tagged_error = 5,    ///< tag, code, text
+  subscribe = 6,       ///< topic
+  unsubscribe = 7,     ///< topic
+  event = 8,           ///< topic's length, topic, body
+  lagged = 9,          ///< topic's length, topic, count
   goodbye = 10,        ///< code, text
 };
 
@@ -41,9 +46,23 @@ inline constexpr std::size_t tag_bytes = 4;
 inline constexpr std::size_t code_bytes = 1;
 inline constexpr std::size_t window_bytes = 2;
 inline constexpr std::size_t max_header_bytes = 10;
+inline constexpr std::size_t count_bytes = 8;
+inline constexpr std::size_t max_topic_name_bytes = 255;
+/// The largest body of an event.
+inline constexpr std::size_t max_event_bytes = 64 * 1024;
+inline constexpr std::size_t max_event_payload_bytes = 1 + max_topic_name_bytes + max_event_bytes;
 
 /// Reads up to eight bytes as one big-endian number.
 std::uint64_t read_big_endian(std::string_view bytes);
+
+/// The two parts of the payload of an event or a `lagged`.
+struct Addressed {
+  std::string_view topic;
+  std::string_view rest;
+};
+/// Points into `payload`. There is no result if the topic is empty or cut short.
+std::optional<Addressed> split_topic(std::string_view payload);
+std::string lagged_payload(std::string_view topic, std::uint64_t missed);
 
 /// What comes before a payload.
 struct Header {
@@ -67,6 +86,8 @@ class FrameStart {
   static FrameStart error(std::optional<Tag> tag, Code code, std::uint64_t text_bytes);
   /// Starts a goodbye whose text has `text_bytes`.
   static FrameStart goodbye(Code code, std::uint64_t text_bytes);
+  /// Starts an event. Its topic follows, and then its body.
+  static FrameStart event(std::size_t topic_bytes, std::uint64_t body_bytes);
   /// A whole frame.
   static FrameStart client_hello();
   /// A whole frame.

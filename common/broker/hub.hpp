@@ -6,6 +6,7 @@
 
 #include "broker/router.hpp"
 #include "broker/service.hpp"
+#include "broker/topics.hpp"
 
 namespace ladder::broker {
 
@@ -18,6 +19,7 @@ class Hub final : public Service {
 
   const Settings& settings() const { return settings_; }
   BodyPool& pool() { return pool_; }
+  Topics& topics() { return topics_; }
   void log(PeerId peer, const Goodbye& goodbye) const;
 
  private:
@@ -25,6 +27,7 @@ class Hub final : public Service {
 
   const Settings settings_;
   BodyPool pool_;
+  Topics topics_{settings_};
   std::atomic<PeerId> last_id_ = 0;
   std::mutex mutex_;  // guards the router and every peer's record
   Router router_;

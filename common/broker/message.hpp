@@ -12,7 +12,8 @@ namespace ladder::broker {
 struct Message {
   Body body;
   std::optional<Tag> tag;
-  std::optional<Code> error;  ///< If there is one, `body` is its text.
+  std::optional<Code> error;       ///< If there is one, `body` is its text.
+  std::optional<Kind> topic_kind;  ///< For a frame about a topic; `body` is its whole payload.
 };
 
 /// Why the broker ends a connection.

@@ -38,7 +38,8 @@ void Outbox::sent(std::size_t bytes) {
   if (batch_ == nullptr) return;
   batch_->output.advance(bytes);
   if (!batch_->output.pieces().empty()) return;
-  sent_count_ += batch_->messages;
+  sent_count_ += batch_->messages - batch_->from_topics;
+  from_topics_ -= batch_->from_topics;
   batch_.reset();
 }
 
@@ -65,6 +66,7 @@ void Outbox::fill(Batch& batch) {
   std::size_t large = 0;
   for (std::size_t count = 0; count < batch.messages; ++count) {
     Message message = waiting_.pop_front();
+    if (message.topic_kind) ++batch.from_topics;
     end = append(end, start_of(message).bytes());
     if (is_small(message.body)) {
       end = append(end, message.body.view());
@@ -80,6 +82,7 @@ void Outbox::fill(Batch& batch) {
 
 FrameStart Outbox::start_of(const Message& message) const {
   const std::size_t size = message.body.size();
+  if (message.topic_kind) return FrameStart({*message.topic_kind, size});
   if (!message.error) return FrameStart::message(message.tag, size);
   if (ended_) return FrameStart::goodbye(*message.error, size);
   return FrameStart::error(message.tag, *message.error, size);

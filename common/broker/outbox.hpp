@@ -19,6 +19,12 @@ class Outbox {
   explicit Outbox(BodyPool& pool) : pool_(pool) {}
 
   void add(Queue<Message> messages) { waiting_.append(std::move(messages)); }
+  /// For messages with a `topic_kind`, which take_sent_count() leaves out.
+  void add_from_topics(Queue<Message> messages) {
+    from_topics_ += messages.size();
+    add(std::move(messages));
+  }
+  bool has_any_from_topics() const { return from_topics_ > 0; }
   /// Drops every message that is not in the current batch, and makes this the last frame.
   void end_with(const Goodbye& goodbye);
   bool empty() const { return batch_ == nullptr && waiting_.empty(); }
@@ -36,6 +42,7 @@ class Outbox {
 
   struct Batch {
     std::size_t messages = 0;
+    std::size_t from_topics = 0;
     Body copied;  // every frame's start, and the small bodies
     std::array<Body, max_large_bodies> large_bodies;
     Output output;
@@ -49,6 +56,7 @@ class Outbox {
   Queue<Message> waiting_;
   std::unique_ptr<Batch> batch_;
   std::size_t sent_count_ = 0;
+  std::size_t from_topics_ = 0;
   bool ended_ = false;
 };
 

@@ -33,6 +33,7 @@ Step PeerSession::plan(TimePoint now) {
   if (parting_) return plan_parting(now);
 
   std::optional<Goodbye> goodbye = visit_router();
+  if (!goodbye && subscriber_) goodbye = visit_topics();
   if (!goodbye && half_closed_ && !paused_ && unanswered_ == 0 && outbox_.empty()) {
     close();
     return {};
@@ -105,7 +106,7 @@ std::optional<Goodbye> PeerSession::read_frames(Turn& turn) {
       if (auto goodbye = judge(*header, expected(), hub_.settings().max_message)) return goodbye;
       if (!inbox_.can_open()) break;
       const std::size_t size = body_bytes(*header).value_or(0);
-      paused_ = client_ && !turn->admit(*client_, size);
+      paused_ = client_ && !has_room_for(header->kind, size, turn);
       if (paused_) break;
       if (size > small_body_bytes) turn.yield();
       inbox_.open(hub_.pool());
@@ -118,7 +119,18 @@ std::optional<Goodbye> PeerSession::read_frames(Turn& turn) {
   return std::nullopt;
 }
 
+bool PeerSession::has_room_for(Kind kind, std::size_t size, Turn& turn) {
+  if (!is_for_topics(kind)) return turn->admit(*client_, size);
+  return kind == Kind::event || !subscriber_ || !subscriber_->full();
+}
+
 std::optional<Goodbye> PeerSession::act_on(Kind kind, Message message, Turn& turn) {
+  if (is_for_topics(kind)) {
+    turn.yield();
+    if (!subscriber_)
+      subscriber_ = std::make_unique<Subscriber>(hub_.topics(), hub_.pool(), waker_);
+    return subscriber_->act_on(kind, std::move(message.body));
+  }
   if (client_) {
     turn->submit(client_, std::move(message));
   } else if (worker_) {
@@ -126,11 +138,11 @@ std::optional<Goodbye> PeerSession::act_on(Kind kind, Message message, Turn& tur
     --unanswered_;
     job_timer_.restart();
   } else if (kind == Kind::client_hello) {
-    client_ = turn->add_client(id_, std::move(waker_));
+    client_ = turn->add_client(id_, waker_);
   } else {
     const std::size_t window = message.body.size() == 0 ? 1 : read_big_endian(message.body.view());
     if (window == 0) return Goodbye{Code::bad_frame, "a worker's window must be 1 or more"};
-    worker_ = turn->add_worker(id_, std::move(waker_), window);
+    worker_ = turn->add_worker(id_, waker_, window);
   }
   return std::nullopt;
 }
@@ -160,6 +172,12 @@ std::optional<Goodbye> PeerSession::visit_router() {
   with_workers_ = news.with_workers;
   crowded_ = news.crowded;
   return std::nullopt;
+}
+
+// One batch at a time: a slow subscriber's backlog belongs in the channels, where it is bounded.
+std::optional<Goodbye> PeerSession::visit_topics() {
+  if (!outbox_.has_any_from_topics()) outbox_.add_from_topics(subscriber_->collect());
+  return subscriber_->eviction();
 }
 
 // A pause stops the timers for input. It does not stop the one for output: a client is often
@@ -214,8 +232,10 @@ Step PeerSession::plan_parting(TimePoint now) {
   return {};
 }
 
-// Wakers are called under the lock, so once this returns nobody is in ours or can reach it.
+// Once this returns nobody is in our Waker or can reach it: the Router calls it only under the
+// lock.
 void PeerSession::leave() {
+  subscriber_.reset();
   Turn turn(hub_);
   if (client_) turn->remove(*client_);
   if (worker_) turn->remove(*worker_);

@@ -8,6 +8,7 @@
 #include "broker/inbox.hpp"
 #include "broker/outbox.hpp"
 #include "broker/rules.hpp"
+#include "broker/subscriber.hpp"
 #include "broker/timer.hpp"
 #include "net/session.hpp"
 
@@ -15,7 +16,8 @@ namespace ladder::broker {
 
 /// One connection to the broker, which its hello makes a client or a worker. It carries messages
 /// from its Inbox to the Router and from the Router to its Outbox, and it keeps the deadlines.
-/// Other threads touch only its peer's record, so nothing else here needs a lock.
+/// Other threads touch only its peer's record and its Subscriber, so nothing else here needs a
+/// lock.
 class PeerSession final : public Session {
  public:
   PeerSession(Hub& hub, PeerId id, Waker waker);
@@ -36,9 +38,11 @@ class PeerSession final : public Session {
   Expected expected() const;
   void note_progress(std::size_t bytes);
   std::optional<Goodbye> read_frames(Turn& turn);
+  bool has_room_for(Kind kind, std::size_t size, Turn& turn);
   std::optional<Goodbye> act_on(Kind kind, Message message, Turn& turn);
 
   std::optional<Goodbye> visit_router();
+  std::optional<Goodbye> visit_topics();
   std::optional<Goodbye> check_deadlines(TimePoint now);
   void say_goodbye(const Goodbye& goodbye);
   Step plan_parting(TimePoint now);
@@ -46,9 +50,10 @@ class PeerSession final : public Session {
 
   Hub& hub_;
   PeerId id_;
-  Waker waker_;  // until the hello, when it goes to the Router
+  Waker waker_;
   std::shared_ptr<Client> client_;
   std::unique_ptr<Worker> worker_;
+  std::unique_ptr<Subscriber> subscriber_;  // from a client's first frame for the topics
   Inbox inbox_;
   Outbox outbox_;
 

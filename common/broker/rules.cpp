@@ -15,6 +15,9 @@ bool in_place(Kind kind, Expected expected) {
     case Kind::message:
       return expected == Expected::request || expected == Expected::reply;
     case Kind::tagged_message:
+    case Kind::subscribe:
+    case Kind::unsubscribe:
+    case Kind::event:
       return expected == Expected::request;
     case Kind::error:
       return expected == Expected::reply;
@@ -28,7 +31,7 @@ std::string_view advice(Expected expected) {
     case Expected::hello:
       return "the first frame must be a hello, of kind 2 or 4";
     case Expected::request:
-      return "a client sends kind 0 or 3";
+      return "a client sends kind 0, 3, 6, 7 or 8";
     case Expected::reply:
       return "a worker answers with kind 0 or 1";
     case Expected::nothing:
@@ -40,6 +43,9 @@ std::string_view advice(Expected expected) {
 bool length_suits_kind(const Header& header) {
   if (header.kind == Kind::client_hello) return header.length == 0;
   if (header.kind == Kind::worker_hello) return header.length == 0 || header.length == window_bytes;
+  if (header.kind == Kind::subscribe || header.kind == Kind::unsubscribe) {
+    return header.length >= 1 && header.length <= max_topic_name_bytes;
+  }
   return body_bytes(header).has_value();
 }
 
@@ -54,6 +60,11 @@ std::optional<Goodbye> judge(const Header& header, Expected expected, std::size_
   if (!length_suits_kind(header)) {
     return Goodbye{Code::bad_frame,
                    fmt::format("a frame of kind {} cannot have length {}", kind, header.length)};
+  }
+  if (is_for_topics(header.kind)) {
+    if (header.length <= max_event_payload_bytes) return std::nullopt;
+    return Goodbye{Code::too_large,
+                   fmt::format("an event's body is over {} bytes", max_event_bytes)};
   }
   const std::uint64_t size = body_bytes(header).value_or(0);
   if (expected != Expected::hello && size > max_message) {

@@ -15,6 +15,11 @@ enum class Expected {
   nothing,  ///< It is a worker without a job.
 };
 
+/// Whether it is a kind that a client sends to the topics, and not to the Router.
+inline bool is_for_topics(Kind kind) {
+  return kind == Kind::subscribe || kind == Kind::unsubscribe || kind == Kind::event;
+}
+
 /// Judges a frame from its header alone, and returns the goodbye for one that is refused.
 std::optional<Goodbye> judge(const Header& header, Expected expected, std::size_t max_message);
 

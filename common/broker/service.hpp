@@ -8,6 +8,9 @@
 
 namespace ladder::broker {
 
+/// Which ring of common/sync carries a topic's events.
+enum class Channel { mutex, mwcas };
+
 /// The broker's flags.
 struct Settings {
   /// For a missing hello, a stalled frame, a peer that stops reading and a half-closed client.
@@ -18,6 +21,11 @@ struct Settings {
   std::size_t max_message = std::size_t{16} << 20;
   /// The budget for all requests and replies held, in bytes.
   std::size_t max_buffered = std::size_t{256} << 20;
+  Channel channel = Channel::mutex;
+  /// How many events a topic keeps. It is rounded up to a power of two.
+  std::size_t topic_capacity = 1024;
+  /// The budget for the events that all topics keep, in bytes.
+  std::size_t max_topic_bytes = std::size_t{256} << 20;
   /// Whether to write a line on stderr for each request answered and each goodbye.
   bool log = false;
 };

@@ -1,6 +1,6 @@
 # The headers in this folder are the library's interface; those in core/ are its own business.
 add_library(ladder_client STATIC
-  client.cpp types.cpp worker.cpp
+  client.cpp topics.cpp types.cpp worker.cpp
   core/calls.cpp core/connection.cpp core/dial.cpp core/inbox.cpp core/jobs.cpp core/outbox.cpp)
 target_include_directories(ladder_client PUBLIC "${PROJECT_SOURCE_DIR}/common")
 target_link_libraries(ladder_client PRIVATE ladder_frames ladder_net)

@@ -7,6 +7,7 @@ if(benchmark_FOUND)
 else()
   ladder_leave_out(queue-bench "Google Benchmark is missing; install libbenchmark-dev")
 endif()
+add_subdirectory(broadcast)
 add_subdirectory(broker)
 
 add_subdirectory(http)

@@ -17,6 +17,10 @@ bool has_code(Kind kind) {
   return kind == Kind::error || kind == Kind::tagged_error || kind == Kind::goodbye;
 }
 
+bool comes_from_broker(Kind kind) {
+  return kind <= Kind::goodbye && kind != Kind::client_hello && kind != Kind::worker_hello;
+}
+
 std::size_t prefix_bytes(Kind kind) {
   return (has_tag(kind) ? broker::tag_bytes : 0) + (has_code(kind) ? broker::code_bytes : 0);
 }
@@ -60,7 +64,7 @@ bool Inbox::read_header() {
   if (!header) return false;
 
   const std::size_t prefix = prefix_bytes(header->kind);
-  if ((prefix == 0 && header->kind != Kind::message) || header->length < prefix) {
+  if (!comes_from_broker(header->kind) || header->length < prefix) {
     throw Error(Code::bad_frame, "the peer does not speak the broker's protocol; check the port");
   }
   header_ = *header;

@@ -10,7 +10,7 @@
 
 namespace ladder::client {
 
-/// A message or an error from the broker.
+/// A message or an error from the broker, or a frame about a topic with its payload as the body.
 struct Frame {
   broker::Kind kind{};
   broker::Tag tag = 0;

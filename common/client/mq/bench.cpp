@@ -95,13 +95,7 @@ std::string line(const Plan& plan, std::size_t size, const Run& run) {
   const Tally& tally = run.tally;
   const Summary us = summarise(tally.times);
   const double seconds = std::chrono::duration<double>(run.end - run.start).count();
-  if (plan.json) {
-    return fmt::format(R"({{"size":{},"requests":{},"errors":{},"seconds":{:.9f},"mean_us":{:.3f},)"
-                       R"("median_us":{:.3f},"p90_us":{:.3f},"p99_us":{:.3f},"max_us":{:.3f}}})"
-                       "\n",
-                       size, tally.requests, tally.errors, seconds, us.mean, us.median, us.p90,
-                       us.p99, us.max);
-  }
+  if (plan.json) return json_line(size, tally.requests, tally.errors, seconds, us);
   return fmt::format("{:>8} {:>9} {:>7} {:>11.0f} {:>9.1f} {:>9.1f} {:>9.1f} {:>9.1f} {:>9.1f}\n",
                      format_size(size), tally.requests, tally.errors,
                      static_cast<double>(tally.requests) / seconds, us.mean, us.median, us.p90,
@@ -119,6 +113,14 @@ Summary summarise(std::vector<Duration> times) {
   const Duration sum = std::accumulate(times.begin(), times.end(), Duration{});
   return {us(sum) / static_cast<double>(times.size()), percentile(50), percentile(90),
           percentile(99), percentile(100)};
+}
+
+std::string json_line(std::size_t size, std::size_t requests, std::size_t errors, double seconds,
+                      const Summary& us) {
+  return fmt::format(R"({{"size":{},"requests":{},"errors":{},"seconds":{:.9f},"mean_us":{:.3f},)"
+                     R"("median_us":{:.3f},"p90_us":{:.3f},"p99_us":{:.3f},"max_us":{:.3f}}})"
+                     "\n",
+                     size, requests, errors, seconds, us.mean, us.median, us.p90, us.p99, us.max);
 }
 
 void run_bench(const Plan& plan, const Connect& connect) {

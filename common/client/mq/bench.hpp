@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "client/mq/link.hpp"
@@ -32,5 +33,8 @@ struct Summary {
 };
 /// `times` must not be empty.
 Summary summarise(std::vector<Duration> times);
+/// What `--json` prints.
+std::string json_line(std::size_t size, std::size_t requests, std::size_t errors, double seconds,
+                      const Summary& us);
 
 }  // namespace ladder::mq

@@ -1,7 +1,10 @@
 #include "client/mq/commands.hpp"
 
 #include <sys/eventfd.h>
+#include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <cstdio>
 
 #include "app/stop_signal.hpp"
@@ -42,6 +45,13 @@ void EchoCommands::run_bench(const Connect& connect) const {
     throw UsageError("a whole burst is in flight at once; give --burst or --in-flight");
   }
   mq::run_bench(plan, connect);
+}
+
+bool read_more(std::string& input) {
+  std::array<char, 64 * 1024> piece;
+  const auto got = TEMP_FAILURE_RETRY(::read(STDIN_FILENO, piece.data(), piece.size()));
+  input.append(piece.data(), check(static_cast<int>(got), "cannot read standard input"));
+  return got > 0;
 }
 
 void print(std::string_view bytes) {

@@ -38,6 +38,9 @@ struct EchoCommands {
   Plan plan;
 };
 
+/// Appends one read of standard input, and returns false at its end. Throws std::system_error.
+bool read_more(std::string& input);
+
 /// Writes to standard output and flushes. Throws std::system_error.
 void print(std::string_view bytes);
 

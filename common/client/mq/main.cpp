@@ -1,14 +1,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
 #include <utility>
 
 #include "app/exit_status.hpp"
 #include "app/quantities.hpp"
 #include "client/mq/commands.hpp"
 #include "client/mq/io.hpp"
+#include "client/mq/topic_commands.hpp"
 #include "net/error.hpp"
 
 namespace ladder::mq {
@@ -24,13 +23,8 @@ void check_size(std::size_t size, std::size_t max_message) {
 
 std::string read_standard_input(std::size_t max_message) {
   std::string input;
-  std::array<char, 64 * 1024> piece;
-  while (true) {
-    const auto got = TEMP_FAILURE_RETRY(::read(STDIN_FILENO, piece.data(), piece.size()));
-    if (check(static_cast<int>(got), "cannot read standard input") == 0) return input;
-    check_size(input.size() + got, max_message);
-    input.append(piece.data(), got);
-  }
+  while (read_more(input)) check_size(input.size(), max_message);
+  return input;
 }
 
 void run_worker(const Io& io, client::Options options) {
@@ -60,7 +54,7 @@ void run_request(const Io& io, const client::Options& options, std::optional<std
 
 void run(int argc, char** argv) {
   client::Options options;
-  CommandLine program("ladder-mq", "An echo worker, a client and a benchmark for the broker.");
+  CommandLine program("ladder-mq", "Clients, an echo worker and benchmarks for the broker.");
   EchoCommands echo(program, options.port);
   echo.worker.flag("--wait", options.wait_for_broker, "Keep trying if there is no broker at first");
 
@@ -68,6 +62,8 @@ void run(int argc, char** argv) {
   std::optional<std::string> body;
   request.argument("BODY", body, "The request; without it, all of standard input");
   echo.endpoint.add_flags(request);
+
+  TopicCommands topics(program, echo.endpoint);
 
   std::string io_name;
   for (CommandLine* command : {&echo.worker, &request, &echo.bench}) {
@@ -80,6 +76,7 @@ void run(int argc, char** argv) {
   options.port = echo.endpoint.port;
   options.connect_timeout = options.timeout = echo.endpoint.timeout;
   options.window = echo.window;
+  if (topics.given()) return topics.run(options);
   const Io io = io_name == "uring" ? uring_io() : blocking_io();
 
   if (echo.worker.given()) return run_worker(io, options);

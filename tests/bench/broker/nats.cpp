@@ -1,4 +1,4 @@
-// An echo client and worker on libnats.
+// An echo client and worker, and a publisher with its subscribers, on libnats.
 //
 // Left to itself the library reads on one thread, delivers on a second and writes on a third, after
 // a pause to let messages gather; its "send as soon as possible" option saves the pause at the
@@ -13,12 +13,14 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <deque>
 #include <stdexcept>
 
 #include "allocator.hpp"
 #include "app/exit_status.hpp"
 #include "app/stop_signal.hpp"
 #include "client/mq/commands.hpp"
+#include "client/mq/fanout.hpp"
 #include "net/address.hpp"
 #include "net/error.hpp"
 
@@ -63,6 +65,17 @@ class Connection {
             ? natsConnection_Publish(connection_.get(), to, body.data(), size)
             : natsConnection_PublishRequest(connection_.get(), to, reply_to, body.data(), size),
         "cannot publish");
+  }
+
+  // Writes all that has been published.
+  void flush(TimePoint deadline) {
+    while (writing_) {
+      natsConnection_ProcessWriteEvent(connection_.get());
+      pollfd writable{socket_, POLLOUT};
+      if (writing_ && ::poll(&writable, 1, milliseconds_until(deadline)) == 0) {
+        throw std::runtime_error("nats-server does not read");
+      }
+    }
   }
 
   // Returns null at `deadline`, or once `stop_fd` is readable.
@@ -180,6 +193,37 @@ class NatsLink : public Link {
   Connection connection_;
 };
 
+class NatsAudience : public Audience {
+ public:
+  NatsAudience(const Endpoint& endpoint, std::size_t subscribers)
+      : timeout_(endpoint.timeout), publisher_(endpoint, Connection::new_inbox().c_str(), nullptr) {
+    while (subscribers_.size() < subscribers) {
+      subscribers_.emplace_back(endpoint, fanout_topic, nullptr)
+          .synchronise(Clock::now() + timeout_);
+    }
+  }
+
+  void publish(std::string_view body) override { publisher_.publish(fanout_topic, nullptr, body); }
+
+  void flush() override {
+    deadline_ = Clock::now() + timeout_;
+    publisher_.flush(deadline_);
+  }
+
+  std::string_view receive(std::size_t subscriber) override {
+    event_ = subscribers_[subscriber].next(deadline_);
+    if (!event_) throw std::runtime_error(no_event_text);
+    return body_of(event_.get());
+  }
+
+ private:
+  Duration timeout_;
+  TimePoint deadline_;
+  Connection publisher_;
+  std::deque<Connection> subscribers_;
+  Owned<natsMsg> event_{nullptr, natsMsg_Destroy};
+};
+
 void run_worker(const Endpoint& endpoint) {
   const int stop_fd = stop_signal_fd();
   Connection connection(endpoint, subject, "workers");
@@ -192,12 +236,16 @@ void run_worker(const Endpoint& endpoint) {
 }
 
 void run(int argc, char** argv) {
-  CommandLine program("peer-nats", "The echo benchmark on NATS.");
+  CommandLine program("peer-nats", "The echo and fan-out benchmarks on NATS.");
   EchoCommands echo(program, 4222);
+  FanoutCommand fanout(program, echo.endpoint);
   if (!program.parse(argc, argv)) return;
 
   check_nats(nats_Open(-1), "nats_Open");
   if (echo.worker.given()) return run_worker(echo.endpoint);
+  if (fanout.command.given()) {
+    return fanout.run(std::make_unique<NatsAudience>(echo.endpoint, fanout.subscribers));
+  }
   echo.run_bench([&] { return std::make_unique<NatsLink>(echo.endpoint); });
 }
 

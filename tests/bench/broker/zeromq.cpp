@@ -2,6 +2,7 @@
 //
 // Clients and workers are DEALER sockets: REQ and REP allow one request at a time, and add an empty
 // frame to each. The broker is zmq_proxy() between a ROUTER and a DEALER, on two ports in a row.
+// With --topics it stands between an XPUB for subscribers and an XSUB for publishers.
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -9,10 +10,12 @@
 
 #include <cerrno>
 #include <stdexcept>
+#include <vector>
 
 #include "allocator.hpp"
 #include "app/exit_status.hpp"
 #include "client/mq/commands.hpp"
+#include "client/mq/fanout.hpp"
 #include "net/address.hpp"
 
 namespace ladder::mq {
@@ -113,6 +116,57 @@ class ZeromqLink : public Link {
   Message reply_;
 };
 
+// A topic is a prefix of the message. The broker has only this one, so the empty prefix serves, and
+// an event is its body alone.
+class ZeromqAudience : public Audience {
+ public:
+  ZeromqAudience(const Context& context, const Endpoint& endpoint, std::size_t subscribers)
+      : publisher_(connect(context, ZMQ_XPUB, endpoint, endpoint.port + 1)) {
+    // Nothing confirms a subscription, but an XPUB hears of each new prefix. So every subscriber
+    // follows the real one with one of its own.
+    while (subscribers_.size() < subscribers) {
+      const Socket& socket =
+          subscribers_.emplace_back(connect(context, ZMQ_SUB, endpoint, endpoint.port));
+      const std::string own = fmt::format("{}/{}.", ::getpid(), subscribers_.size());
+      check_zmq(zmq_setsockopt(socket.get(), ZMQ_SUBSCRIBE, "", 0), "cannot subscribe");
+      check_zmq(zmq_setsockopt(socket.get(), ZMQ_SUBSCRIBE, own.data(), own.size()),
+                "cannot subscribe");
+      while (next(publisher_, "no subscription came; is `peer-zeromq broker --topics` running?") !=
+             '\1' + own) {
+      }
+    }
+  }
+
+  void publish(std::string_view body) override {
+    check_zmq(zmq_send_const(publisher_.get(), body.data(), body.size(), 0), "cannot publish");
+  }
+  void flush() override {}  // The I/O thread writes without being asked.
+  std::string_view receive(std::size_t subscriber) override {
+    return next(subscribers_[subscriber], no_event_text);
+  }
+
+ private:
+  static Socket connect(const Context& context, int type, const Endpoint& endpoint,
+                        std::size_t port) {
+    const Address address = address_of(endpoint.host, port);
+    Socket socket = open_socket(context, type, address);
+    set(socket, ZMQ_RCVTIMEO, timeout_ms(endpoint));
+    check_zmq(zmq_connect(socket.get(), url(address).c_str()), "zmq_connect");
+    return socket;
+  }
+
+  std::string_view next(const Socket& socket, const char* timeout_text) {
+    const int result = zmq_msg_recv(message_.get(), socket.get(), 0);
+    if (result < 0 && errno == EAGAIN) throw std::runtime_error(timeout_text);
+    check_zmq(result, "cannot receive");
+    return message_.bytes();
+  }
+
+  Socket publisher_;
+  std::vector<Socket> subscribers_;
+  Message message_;
+};
+
 // Each frame, the client's address and then the body, goes back in the buffer that it came in.
 void run_worker(const Context& context, const Endpoint& endpoint) {
   const Socket socket = connect_dealer(context, endpoint, endpoint.port + 1);
@@ -133,12 +187,12 @@ std::size_t bound_port(const Socket& socket) {
   return std::stoul(text.substr(text.rfind(':') + 1));
 }
 
-void run_broker(const Context& context, const Endpoint& endpoint) {
+void run_broker(const Context& context, const Endpoint& endpoint, bool topics) {
   const Address wanted = address_of(endpoint.host, endpoint.port);
   // The port after one that the kernel chose may be taken.
   for (int tries = endpoint.port == 0 ? 20 : 1; tries > 0; --tries) {
-    const Socket clients = open_socket(context, ZMQ_ROUTER, wanted);
-    const Socket workers = open_socket(context, ZMQ_DEALER, wanted);
+    const Socket clients = open_socket(context, topics ? ZMQ_XPUB : ZMQ_ROUTER, wanted);
+    const Socket workers = open_socket(context, topics ? ZMQ_XSUB : ZMQ_DEALER, wanted);
     check_zmq(zmq_bind(clients.get(), url(wanted).c_str()), "cannot listen on " + url(wanted));
     const std::size_t port = bound_port(clients);
     if (port == UINT16_MAX) continue;
@@ -152,12 +206,15 @@ void run_broker(const Context& context, const Endpoint& endpoint) {
 }
 
 void run(int argc, char** argv) {
-  CommandLine program("peer-zeromq", "The echo benchmark on ZeroMQ.");
+  CommandLine program("peer-zeromq", "The echo and fan-out benchmarks on ZeroMQ.");
   EchoCommands echo(program, 5555);
   CommandLine broker = program.command("broker", "Pass messages between clients and workers");
   broker.text("--host", "ADDR", echo.endpoint.host, "The address to listen on");
   broker.number("--port", echo.endpoint.port, 0, UINT16_MAX - 1,
                 "The clients' port, 0 for any; workers use the next");
+  bool topics = false;
+  broker.flag("--topics", topics, "Pass events from publishers to subscribers instead");
+  FanoutCommand fanout(program, echo.endpoint);
   if (!program.parse(argc, argv)) return;
 
   // One I/O thread, the default, is the fastest for a few connections.
@@ -165,8 +222,11 @@ void run(int argc, char** argv) {
     return static_cast<int>(TEMP_FAILURE_RETRY(zmq_ctx_term(self)));
   });
   check_zmq(context ? 0 : -1, "zmq_ctx_new");
-  if (broker.given()) return run_broker(context, echo.endpoint);
+  if (broker.given()) return run_broker(context, echo.endpoint, topics);
   if (echo.worker.given()) return run_worker(context, echo.endpoint);
+  if (fanout.command.given()) {
+    return fanout.run(std::make_unique<ZeromqAudience>(context, echo.endpoint, fanout.subscribers));
+  }
   echo.run_bench([&] { return std::make_unique<ZeromqLink>(context, echo.endpoint); });
 }
 

@@ -16,6 +16,10 @@ enum class Kind : std::uint8_t {
   tagged_message = 3,
   worker_hello = 4,
   tagged_error = 5,
+  subscribe = 6,
+  unsubscribe = 7,
+  event = 8,
+  lagged = 9,
   goodbye = 10,
 };
 

@@ -134,7 +134,7 @@ TEST(BadFrames, GetGoodbyeThreeFromTheHeaderAlone) {
       client + client,      client + worker,      worker + worker,
       client + "\x01\x01",  client + "\x03\x03",  client + "\x05\x05",
       worker + "\x01\x00"s, worker + "\x01\x01",  announce(Kind::message, UINT64_MAX)};
-  for (const char kind : {'\6', '\7', '\10', '\11', '\12', '\13', '\xff'}) {
+  for (const char kind : {'\11', '\12', '\13', '\xff'}) {
     inputs.push_back(client + '\1' + kind);
   }
   for (const std::string& input : inputs) {
@@ -211,12 +211,13 @@ TEST(Log, HasALineForEachRequestAndGoodbyeButNoBody) {
     rig.say(client, message("secret"));
     rig.say(worker, message("hush"));
     worker.reset();
-    rig.say(client, a, "\0\7"s);
+    rig.say(client, a, "\0\x09"s);
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(),
             "peer 1: request 6 B, reply 4 B: replied\n"
             "peer 1: request 1 B, reply 0 B: dropped, as the client has gone\n"
-            "peer 1: goodbye 3: a frame of kind 7 is out of place: a client sends kind 0 or 3\n");
+            "peer 1: goodbye 3: a frame of kind 9 is out of place: a client sends kind 0, 3, 6, 7 "
+            "or 8\n");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """The suites. To add one, write a module with a `SUITE` and list it here."""
 
 from tools.bench.suites import (
+    broadcast,
     broker,
     cold,
     herd,
@@ -13,7 +14,5 @@ from tools.bench.suites import (
     tuning,
 )
 
-SUITES = {
-    module.SUITE.name: module.SUITE
-    for module in (overview, http, keepalive, idle, cold, broker, queue, tuning, herd, seek)
-}
+_MODULES = (overview, http, keepalive, idle, cold, broker, queue, tuning, broadcast, herd, seek)
+SUITES = {module.SUITE.name: module.SUITE for module in _MODULES}
