@@ -57,7 +57,7 @@ def _nginx(setup: Setup, folder: Path, tuned: bool) -> Launch:
     port = setup.port
     files = "sendfile on; tcp_nopush on; open_file_cache off;"
     if tuned:
-        # On loopback, one read and one write cost less than sendfile.
+        # On loopback, one read and one write cost less than sendfile for small files.
         files = "sendfile off; output_buffers 1 128k; open_file_cache max=4096;"
         files += " aio threads;" if setup.cold else ""
     config = f"""\
