@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tools.lab import catalog, starter, support
+from tools import build
+from tools.lab import catalog, project, starter, support
+from tools.paths import BUILD, ROOT
 
 pytestmark = pytest.mark.skipif(
     "LADDER_TEST_GRADER" not in os.environ, reason="the grader's tests run in .ci/run labs"
@@ -128,6 +130,25 @@ def test_a_threaded_server_does_not_pass_the_epoll_lab(check, folder_of):
     done, _ = check(folder, "--checkpoint", "3")
     assert done.returncode == 1
     assert "it has a thread for each connection" in done.stdout
+
+
+def test_a_blocked_mechanism_is_not_the_students_failure(folder_of, tmp_path):
+    build.build(["without-io-uring"])
+    results = tmp_path / "results.json"
+    results.write_text("an earlier student's marks")
+    command = [ROOT / "ladder", "lab", "check", folder_of("slow-leak"), "--json", results]
+    done = subprocess.run([BUILD / "tests/without-io-uring", *command], capture_output=True)
+    assert (done.returncode, results.read_text()) == (69, "")
+    assert b"seccomp" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["framing", "libaio", "tuned"])
+def test_what_is_left_of_the_build_files_is_whole(name, tmp_path):
+    starter.write(tmp_path, project.exported(catalog.find(name)))
+    for top in (tmp_path, tmp_path / "grader"):
+        subprocess.run(["cmake", "-S", top, "-B", top / "build", "-G", "Ninja"], check=True)
+        # CMake takes a target that it does not know for a library of the system's.
+        assert "-lladder" not in (top / "build/build.ninja").read_text()
 
 
 def test_check_passes_a_stage_and_fails_a_server_that_only_listens(ladder, tmp_path):
