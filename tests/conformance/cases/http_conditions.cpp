@@ -65,8 +65,10 @@ TEST_F(HttpConditions, AReplyCarriesItsValidatorsAndTheDate) {
 
 TEST_F(HttpConditions, TheTagChangesWithTheFile) {
   put("file", pattern(size, 1));
-  wait_until("the ETag changes", [&] { return get("/file").field("etag") != tag_; });
-  expect_status("If-None-Match: " + tag_, 200);
+  // One connection: another might reach a thread whose cache has not seen the change yet.
+  HttpClient client = connect();
+  wait_until("the ETag changes", [&] { return client.get("/file").field("etag") != tag_; });
+  EXPECT_EQ(client.get("/file", "If-None-Match: " + tag_ + "\r\n").status, 200);
 }
 
 TEST_F(HttpConditions, NotModifiedHasTheTagAndNoBody) {
