@@ -90,13 +90,13 @@ class Trial:
             worker.check_alive()
 
     def warm_up(self, load: Load) -> None:
-        self._run(load)
+        self.run(load)
 
     def measure(self, server: Server, load: Load, worker: Program | None = None) -> None:
         self.record("load", processes.pinned(self.placement.load, load.command))
         worker_ns = usage.read(worker.process.pid).cpu_ns if worker else 0
         with self._watching(server) as readings:
-            reading, finished = self._run(load)
+            reading, finished = self.run(load)
         load_seconds = finished.cpu_seconds
         if worker:
             load_seconds += (usage.read(worker.process.pid).cpu_ns - worker_ns) / 1e9
@@ -124,10 +124,18 @@ class Trial:
             return
         pids = ",".join(map(str, usage.family(server.program.process.pid)))
         counts = self.folder / "calls.csv"
-        reading, _ = self._run(load, [*COUNT_CALLS, "-o", counts, "-p", pids, "--"])
+        reading, _ = self.run(load, [*COUNT_CALLS, "-o", counts, "-p", pids, "--"])
         self.record("calls", [*COUNT_CALLS, "-p", "PIDS", "--", *load.command])
         if count := re.search(rf"^(\d+),.*{CALL_EVENT}", counts.read_text(), re.MULTILINE):
             self.figures["syscalls"] = int(count[1]) / (reading["requests"] + load.untimed)
+
+    def run(self, load: Load, wrapper: Command = ()) -> tuple[Reading, Finished]:
+        command = processes.pinned(self.placement.load, [*wrapper, *load.command])
+        with ports.explaining_overflow():
+            finished = processes.run(command, load.timeout, self.folder)
+            reading = load.read(finished.output, self.folder)
+        self._served += reading["requests"] + load.untimed
+        return reading, finished
 
     @property
     def counts_calls(self) -> bool:
@@ -158,14 +166,6 @@ class Trial:
         self.record("server", processes.pinned(self.placement.server, launch.command))
         self.config = self.scrub(launch.config)
         return server
-
-    def _run(self, load: Load, wrapper: Command = ()) -> tuple[Reading, Finished]:
-        command = processes.pinned(self.placement.load, [*wrapper, *load.command])
-        with ports.explaining_overflow():
-            finished = processes.run(command, load.timeout, self.folder)
-            reading = load.read(finished.output, self.folder)
-        self._served += reading["requests"] + load.untimed
-        return reading, finished
 
     @contextmanager
     def _watching(self, server: Server) -> Iterator[list[usage.Usage]]:

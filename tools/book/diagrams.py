@@ -25,7 +25,7 @@ def diagram(path: str, caption: str) -> Html:
     view = re.search(r'viewBox="\S+ \S+ ([\d.]+) [\d.]+"', root[0]) if root else None
     if not root or not view:
         raise LadderError("a diagram is a .dot file, or an SVG with a viewBox")
-    body = re.sub(r"<!--.*?-->|<title>.*?</title>", "", svg[root.end() :], flags=re.DOTALL)
+    body = re.sub(r"<!--.*?-->", "", svg[root.end() :], flags=re.DOTALL)
     _check_colours(root[0] + body)
     # Two diagrams on a page must not share an id.
     prefix = re.sub(r"\W", "-", source.stem)
@@ -45,7 +45,8 @@ def _graphviz(source: Path) -> str:
     result = subprocess.run([*GRAPHVIZ, source], capture_output=True, text=True)
     if result.returncode != 0:
         raise LadderError(f"Graphviz says: {' '.join(result.stderr.split())}")
-    return result.stdout
+    # Its titles are the nodes' inner names, which a browser would show as tips.
+    return re.sub(r"<title>.*?</title>", "", result.stdout, flags=re.DOTALL)
 
 
 def _check_colours(svg: str) -> None:
