@@ -21,6 +21,10 @@
 namespace ladder::mq {
 namespace {
 
+// From the clients' port to the workers'. Linux gives odd ports to bind() and even ones to
+// connect(), so after many connections the very next port is nearly always taken.
+constexpr std::size_t worker_offset = 2;
+
 using Context = std::unique_ptr<void, int (*)(void*)>;
 using Socket = std::unique_ptr<void, int (*)(void*)>;
 
@@ -121,7 +125,7 @@ class ZeromqLink : public Link {
 class ZeromqAudience : public Audience {
  public:
   ZeromqAudience(const Context& context, const Endpoint& endpoint, std::size_t subscribers)
-      : publisher_(connect(context, ZMQ_XPUB, endpoint, endpoint.port + 1)) {
+      : publisher_(connect(context, ZMQ_XPUB, endpoint, endpoint.port + worker_offset)) {
     // Nothing confirms a subscription, but an XPUB hears of each new prefix. So every subscriber
     // follows the real one with one of its own.
     while (subscribers_.size() < subscribers) {
@@ -169,7 +173,7 @@ class ZeromqAudience : public Audience {
 
 // Each frame, the client's address and then the body, goes back in the buffer that it came in.
 void run_worker(const Context& context, const Endpoint& endpoint) {
-  const Socket socket = connect_dealer(context, endpoint, endpoint.port + 1);
+  const Socket socket = connect_dealer(context, endpoint, endpoint.port + worker_offset);
   const OnStop on_stop([&] { zmq_ctx_shutdown(context.get()); });
   print("ready\n");
   Message frame;
@@ -189,20 +193,21 @@ std::size_t bound_port(const Socket& socket) {
 
 void run_broker(const Context& context, const Endpoint& endpoint, bool topics) {
   const Address wanted = address_of(endpoint.host, endpoint.port);
-  // The port after one that the kernel chose may be taken.
+  // The kernel chooses only the first port, and the second may be taken.
   for (int tries = endpoint.port == 0 ? 20 : 1; tries > 0; --tries) {
     const Socket clients = open_socket(context, topics ? ZMQ_XPUB : ZMQ_ROUTER, wanted);
     const Socket workers = open_socket(context, topics ? ZMQ_XSUB : ZMQ_DEALER, wanted);
     check_zmq(zmq_bind(clients.get(), url(wanted).c_str()), "cannot listen on " + url(wanted));
     const std::size_t port = bound_port(clients);
-    if (port == UINT16_MAX) continue;
-    if (zmq_bind(workers.get(), url(address_of(endpoint.host, port + 1)).c_str()) < 0) continue;
+    if (port + worker_offset > UINT16_MAX) continue;
+    if (zmq_bind(workers.get(), url(address_of(endpoint.host, port + worker_offset)).c_str()) < 0)
+      continue;
 
     const OnStop on_stop([&] { zmq_ctx_shutdown(context.get()); });
     print(fmt::format("listening on {}\n", address_of(endpoint.host, port).to_string()));
     return check_zmq_or_stopped(zmq_proxy(clients.get(), workers.get(), nullptr), "zmq_proxy");
   }
-  throw std::runtime_error("workers need the port after --port, which is taken; choose another");
+  throw std::runtime_error("workers need --port plus 2, which is taken; choose another");
 }
 
 void run(int argc, char** argv) {
@@ -210,8 +215,8 @@ void run(int argc, char** argv) {
   EchoCommands echo(program, 5555);
   CommandLine broker = program.command("broker", "Pass messages between clients and workers");
   broker.text("--host", "ADDR", echo.endpoint.host, "The address to listen on");
-  broker.number("--port", echo.endpoint.port, 0, UINT16_MAX - 1,
-                "The clients' port, 0 for any; workers use the next");
+  broker.number("--port", echo.endpoint.port, 0, UINT16_MAX - worker_offset,
+                "The clients' port, 0 for any; workers use it plus 2");
   bool topics = false;
   broker.flag("--topics", topics, "Pass events from publishers to subscribers instead");
   FanoutCommand fanout(program, echo.endpoint);

@@ -36,6 +36,12 @@ TYPED_TEST(Channel, EveryReceiverGetsWhatIsSentAfterItSubscribes) {
   EXPECT_EQ(drain(late), "3 empty");
 }
 
+TYPED_TEST(Channel, ANewThreadMayFindItEmpty) {
+  const Sender<TypeParam> sender(8);
+  auto receiver = sender.subscribe();
+  EXPECT_EQ(std::async(std::launch::async, [&] { return drain(receiver); }).get(), "empty");
+}
+
 TYPED_TEST(Channel, ALateReceiverLagsOnceAndResumesAtTheOldest) {
   const Sender<TypeParam> sender(3);  // becomes 4
   auto receiver = sender.subscribe();
