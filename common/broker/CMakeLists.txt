@@ -1,6 +1,10 @@
 # The wire format alone, which is all that a client needs.
 add_library(ladder_frames STATIC frame.cpp)
-target_include_directories(ladder_frames PUBLIC "${PROJECT_SOURCE_DIR}/common")
+target_include_directories(ladder_frames PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common>")
+
+if(NOT LADDER_PROGRAMS)
+  return()
+endif()
 
 add_library(ladder_broker STATIC
   body.cpp budget.cpp hub.cpp inbox.cpp outbox.cpp peer_session.cpp router.cpp rules.cpp

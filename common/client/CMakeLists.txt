@@ -2,7 +2,7 @@
 add_library(ladder_client STATIC
   client.cpp topics.cpp types.cpp worker.cpp
   core/calls.cpp core/connection.cpp core/dial.cpp core/inbox.cpp core/jobs.cpp core/outbox.cpp)
-target_include_directories(ladder_client PUBLIC "${PROJECT_SOURCE_DIR}/common")
+target_include_directories(ladder_client PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common>")
 target_link_libraries(ladder_client PRIVATE ladder_frames ladder_net)
 
 if(liburing_FOUND)
@@ -10,4 +10,6 @@ if(liburing_FOUND)
   target_link_libraries(ladder_client_uring PUBLIC ladder_client ladder_uring)
 endif()
 
-add_subdirectory(mq)
+if(LADDER_PROGRAMS)
+  add_subdirectory(mq)
+endif()

@@ -1,0 +1,43 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+# Both jobs use Debian 12, since another release's clang-format and clang-tidy judge differently.
+jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    container:
+      image: debian:12
+      # Docker's default filter blocks io_uring, and CI may skip no stage.
+      options: --init --security-opt seccomp=unconfined --cap-add SYS_PTRACE
+    steps:
+      # Without git, the checkout would be an archive and not a repository.
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run ${{ github.event_name == 'workflow_dispatch' && '--full' || '' }}
+
+  book:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    container: debian:12
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/run book
+      - uses: actions/upload-artifact@v4
+        with:
+          name: book
+          path: build/site
+          if-no-files-found: error

@@ -1,0 +1,101 @@
+"""The installed files, the CMake package and the .deb files, as another project meets them."""
+
+import os
+import re
+
+import pytest
+
+from tools import build
+from tools.paths import BUILD, ROOT
+
+slow = pytest.mark.skipif(
+    "LADDER_TEST_PACKAGES" not in os.environ, reason="packaging is tested by .ci/run packages"
+)
+
+
+def names_in(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+def assert_nothing_of_ours_in_the_compile_command(commands):
+    (command,) = (line for line in commands.splitlines() if re.search(r" -c .*/call\.cpp", line))
+    assert not re.search(r" -[WODI]", command), command
+    assert re.findall(r'-isystem (?:"[^"]*|\S*)/([^/" ]+)', command) == ["include"], command
+
+
+def test_the_programs_are_installed_and_no_test_or_tool(prefix, built_stages, run):
+    assert names_in(prefix / "bin") == {"ladder-mq", *(stage.target for stage in built_stages)}
+    for program in (prefix / "bin").iterdir():
+        assert "--help" in run(program, "--help")
+
+
+def test_the_headers_keep_to_their_folder_and_include_only_each_other(prefix):
+    include = prefix / "include"
+    assert names_in(include) == {"ladder"}
+    assert names_in(include / "ladder") - {"uring"} == {"client", "net", "sync"}
+    assert not (include / "ladder/client/core").exists()
+    for header in include.rglob("*.hpp"):
+        for name in re.findall(r'#include "(.*)"', header.read_text()):
+            assert (include / name).exists(), f"{header} includes {name}"
+
+
+def test_the_package_names_neither_the_checkout_nor_the_build(prefix):
+    files = list(prefix.rglob("*.cmake"))
+    assert files
+    for file in files:
+        assert not [folder for folder in (ROOT, BUILD) if f"{folder}/" in file.read_text()], file
+
+
+def test_find_package_gives_libraries_that_work(prefix, outside):
+    outside.append("find_package(ladder REQUIRED COMPONENTS client sync)\n")
+    outside.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert_nothing_of_ours_in_the_compile_command(outside.build())
+    outside.check_programs(prefix)
+
+
+def test_a_missing_dependency_matters_only_to_who_asks_for_it(prefix, outside):
+    outside.configure(f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON")
+    outside.append("find_package(ladder REQUIRED COMPONENTS uring)\n")
+    assert "There is no ladder::uring" in outside.configure(status=1)
+
+
+@slow
+def test_fetch_content_builds_only_libraries_and_leaves_the_parent_alone(
+    prefix, outside, run, tmp_path
+):
+    # A repository of the files as they are now, committed or not.
+    repository = tmp_path / "ladder.git"
+    run("git", "init", "--bare", "--initial-branch=main", repository)
+    git = ["git", f"--git-dir={repository}", f"--work-tree={ROOT}", "-C", ROOT]
+    run(*git, "add", "CMakeLists.txt", "common", "docs", "stages", "tests", "tools")
+    run(*git, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Test")
+
+    outside.configure(f"-DLADDER_URL=file://{repository}")
+    commands = outside.build()
+    assert_nothing_of_ours_in_the_compile_command(commands)
+    assert not re.search("common/(app|http)/|/stages/", commands)
+    outside.check_programs(prefix)
+    assert build.cached("CMAKE_BUILD_TYPE", outside.binary) == ""
+    assert not names_in(outside.binary) & {"bin", "compile_commands.json", "CPackConfig.cmake"}
+    run("cmake", "--install", outside.binary, "--prefix", tmp_path / "parent")
+    assert not (tmp_path / "parent").exists()
+
+
+@slow
+def test_the_debs_hold_what_is_installed_and_name_what_it_needs(prefix, run, tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    needs = {}
+    for deb in tmp_path.glob("*.deb"):
+        name = run("dpkg-deb", "--field", deb, "Package").strip()
+        depends = run("dpkg-deb", "--field", deb, "Depends")
+        needs[name] = {need.split()[0] for need in depends.split(",")}
+        run("dpkg-deb", "--extract", deb, tmp_path / "root")
+
+    def files(folder):
+        return sorted(path.name for path in folder.rglob("*") if path.is_file())
+
+    assert files(tmp_path / "root/usr") == files(prefix)
+    assert needs.keys() == {"io-ladder", "io-ladder-dev"}
+    assert needs["io-ladder-dev"] == {"libfmt-dev", "liburing-dev", "libxenium-dev", "pkg-config"}
+    for library in ("libaio", "libfmt", "libqt6network", "libstdc++", "liburing"):
+        assert any(need.startswith(library) for need in needs["io-ladder"]), library
