@@ -4,7 +4,6 @@
 #include <netdb.h>
 #include <netinet/in.h>
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory>
@@ -39,14 +38,15 @@ std::vector<Address> resolve(std::string host, std::uint16_t port) {
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
 
   std::vector<Address> addresses;
-  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-    Address& address = addresses.emplace_back();
-    std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
-    address.size = entry->ai_addrlen;
+  // IPv4 first, so that a server on "localhost" is found by a client of 127.0.0.1.
+  for (const int family : {AF_INET, AF_INET6}) {
+    for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+      if (entry->ai_family != family) continue;
+      Address& address = addresses.emplace_back();
+      std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
+      address.size = entry->ai_addrlen;
+    }
   }
-  // So that a server on "localhost" is found by a client of 127.0.0.1.
-  std::stable_partition(addresses.begin(), addresses.end(),
-                        [](const Address& address) { return address.family() == AF_INET; });
   return addresses;
 }
 

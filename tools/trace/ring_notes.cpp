@@ -11,6 +11,11 @@
 #include <cerrno>
 #include <cstdio>
 
+// A definition must agree with liburing's declaration, which only newer versions mark noexcept.
+#ifndef LIBURING_NOEXCEPT
+#define LIBURING_NOEXCEPT
+#endif
+
 namespace {
 
 // A write at a negative offset fails before it touches the descriptor. But strace prints it, in
@@ -56,15 +61,15 @@ int call_with_notes(const char* name, io_uring* ring, Arguments... arguments) {
 
 }  // namespace
 
-int io_uring_submit(io_uring* ring) {
+int io_uring_submit(io_uring* ring) LIBURING_NOEXCEPT {
   return call_with_notes("io_uring_submit", ring);
 }
 
 // Older liburing does not declare this one.
-extern "C" int io_uring_submit_and_get_events(io_uring* ring) {
+extern "C" int io_uring_submit_and_get_events(io_uring* ring) LIBURING_NOEXCEPT {
   return call_with_notes("io_uring_submit_and_get_events", ring);
 }
 
-int io_uring_submit_and_wait(io_uring* ring, unsigned wait_nr) {
+int io_uring_submit_and_wait(io_uring* ring, unsigned wait_nr) LIBURING_NOEXCEPT {
   return call_with_notes("io_uring_submit_and_wait", ring, wait_nr);
 }
