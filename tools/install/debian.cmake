@@ -35,4 +35,9 @@ if(TARGET ladder_sync)
 endif()
 list(JOIN needs ", " CPACK_DEBIAN_LIBRARIES_PACKAGE_DEPENDS)
 
+# Unless they are listed, CPack ignores the settings of a component that is the only one.
+set(CPACK_COMPONENTS_ALL libraries)
+if(LADDER_PROGRAMS)
+  list(APPEND CPACK_COMPONENTS_ALL programs)
+endif()
 include(CPack)

@@ -99,3 +99,14 @@ def test_the_debs_hold_what_is_installed_and_name_what_it_needs(prefix, run, tmp
     assert needs["io-ladder-dev"] == {"libfmt-dev", "liburing-dev", "libxenium-dev", "pkg-config"}
     for library in ("libaio", "libfmt", "libqt6network", "libstdc++", "liburing"):
         assert any(need.startswith(library) for need in needs["io-ladder"]), library
+
+
+@slow
+def test_a_build_of_libraries_alone_needs_no_cli11_and_makes_the_dev_package(run, tmp_path):
+    options = ["-DLADDER_PROGRAMS=OFF", "-DCMAKE_DISABLE_FIND_PACKAGE_CLI11=ON"]
+    run("cmake", "-S", ROOT, "-B", tmp_path, *options, "-DCMAKE_BUILD_TYPE=None")
+    run("cmake", "--build", tmp_path, "--parallel", str(build.job_count()))
+    run("cpack", "--config", tmp_path / "CPackConfig.cmake")
+    (deb,) = (tmp_path / "packages").glob("*.deb")
+    assert run("dpkg-deb", "--field", deb, "Package") == "io-ladder-dev\n"
+    assert "libfmt-dev" in run("dpkg-deb", "--field", deb, "Depends")
