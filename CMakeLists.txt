@@ -6,7 +6,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 option(LADDER_PROGRAMS "Build the stages and ladder-mq, not only libraries" ${PROJECT_IS_TOP_LEVEL})
-option(LADDER_TESTS "Build the tests and benchmark drivers, with the programs" ON)
+option(LADDER_TESTS "Build the tests and benchmark drivers" ${PROJECT_IS_TOP_LEVEL})
 option(LADDER_INSTALL "Give cmake --install something to install" ${PROJECT_IS_TOP_LEVEL})
 option(LADDER_STRICT "Treat a warning or a missing library as an error, as CI does" OFF)
 set(LADDER_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
