@@ -1,6 +1,6 @@
 #include "app/exit_status.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sysexits.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "app/program.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/resource.h>
 

@@ -1,6 +1,6 @@
 #include "broker/hub.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <string>

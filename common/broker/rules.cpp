@@ -1,6 +1,6 @@
 #include "broker/rules.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/inbox.hpp"
 

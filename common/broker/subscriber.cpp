@@ -1,6 +1,6 @@
 #include "broker/subscriber.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "client/topics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 

@@ -1,6 +1,6 @@
 #include "net/address.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 #include <netinet/in.h>
 

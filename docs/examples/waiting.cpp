@@ -1,7 +1,7 @@
 // Waits for a byte that another thread sends after 0.2 s, in four ways, and prints what each cost.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 #include "server.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include "app/exit_status.hpp"

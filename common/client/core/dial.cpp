@@ -1,6 +1,6 @@
 #include "client/core/dial.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 

@@ -1,6 +1,6 @@
 #include "client/core/inbox.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "client/mq/bench.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <future>

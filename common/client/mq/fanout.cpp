@@ -1,6 +1,6 @@
 #include "client/mq/fanout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

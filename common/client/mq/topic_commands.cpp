@@ -1,6 +1,6 @@
 #include "client/mq/topic_commands.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 

@@ -1,7 +1,7 @@
 // Sends tagged requests to a broker that has an echo worker, and asks for one reply before the
 // others, although they arrive ahead of it.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <thread>

@@ -1,7 +1,7 @@
 // Times the two broadcast channels, with senders and receivers as tasks on a fixed pool of threads.
 // It prints one line of JSON, or fails if any receiver's values and lag do not add up.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ctime>

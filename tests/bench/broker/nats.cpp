@@ -5,7 +5,7 @@
 // price of a write for each message. Driving it as an event loop has neither cost. One thread does
 // everything, and writes just before it waits: a lone request leaves at once, and a burst together.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nats/nats.h>
 #include <poll.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // An echo client and worker on rabbitmq-c, set up to promise no more than our own broker does:
 // transient messages, a queue in memory, and neither acknowledgements nor confirms.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 

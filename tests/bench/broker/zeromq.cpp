@@ -4,7 +4,7 @@
 // frame to each. The broker is zmq_proxy() between a ROUTER and a DEALER, on two ports in a row.
 // With --topics it stands between an XPUB for subscribers and an XSUB for publishers.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 #include <zmq.h>
 

@@ -1,6 +1,6 @@
 // The thundering herd: what one connection costs when many processes are waiting for it.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <cerrno>

@@ -1,6 +1,6 @@
 // What one wait costs when nearly all of its descriptors have nothing to say.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 

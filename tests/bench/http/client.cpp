@@ -1,6 +1,6 @@
 #include "client.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/time.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // http-probe: an HTTP client for `./ladder bench` that checks every byte of every reply, which ab
 // and wrk do not. It prints a line of JSON for its load, and another for the client beside it.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

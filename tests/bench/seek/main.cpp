@@ -2,7 +2,7 @@
 // One thread fills a loopback connection, untimed, and then empties it. The chosen method and the
 // pool take turns, so that a change in the machine's speed falls on both.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

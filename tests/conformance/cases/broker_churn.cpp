@@ -1,7 +1,7 @@
 // Workers die at random under clients that pipeline, and every request is accounted for.
 // --gtest_random_seed=N chooses other requests and other deaths.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <deque>

@@ -1,7 +1,7 @@
 // Validators, conditional requests and byte ranges.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <ctime>

@@ -1,6 +1,6 @@
 #include "harness/broker_peer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ladder::conformance {
 namespace {

@@ -1,6 +1,6 @@
 #include "harness/peer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>

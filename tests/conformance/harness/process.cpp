@@ -1,7 +1,7 @@
 #include "harness/process.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -1,6 +1,6 @@
 // Random calls, held to a string from which taken bytes are erased.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>
