@@ -8,3 +8,4 @@ endif()
 
 add_subdirectory(unit)
 add_subdirectory(conformance)
+add_subdirectory(fuzz)

@@ -30,6 +30,7 @@ COMMANDS = {
     "bench": Command("tools.bench.command", "measure the stages and their peers", ("bench",)),
     "serve": Command("tools.serve", "run one stage as a web server or a broker"),
     "test": Command("tools.testing", "build and run the tests"),
+    "fuzz": Command("tools.fuzz", "feed the parsers and Sessions generated input"),
     "doctor": Command("tools.doctor", "say which stages can run here, and why not"),
     "diff": Command("tools.diff", "show what changes from one stage to another"),
     "trace": Command("tools.trace.command", "show the system calls of one request"),

@@ -61,6 +61,7 @@ class Remote {
   std::string unread;        ///< Written by the peer, and not yet received by the broker.
   bool half_closed = false;  ///< The peer's input ends after `unread`.
   bool reads = true;         ///< Whether Rig::run() lets output through.
+  bool woken_once = true;    ///< Not so if both the Router and a topic may wake it.
   bool output_ended = false;
   std::deque<Frame> frames;
   std::string partial;  ///< What has arrived of the next frame.
