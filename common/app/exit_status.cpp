@@ -1,7 +1,9 @@
 #include "app/exit_status.hpp"
 
 #include <fmt/format.h>
+#include <fcntl.h>
 #include <sysexits.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -18,6 +20,13 @@ void say(std::string_view message) {
   std::replace_if(
       line.begin(), line.end(), [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
   std::fputs((line + '\n').c_str(), stderr);
+}
+
+void reserve_standard_descriptors() {
+  // open() gives the lowest free number. With O_PATH, reads and writes still fail as before.
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) < 0) check(::open("/dev/null", O_PATH), "/dev/null");
+  }
 }
 
 int exit_status_of(const std::function<void()>& body) {

@@ -12,4 +12,8 @@ void say(std::string_view message);
 /// for Unavailable and 1 for anything else, after one line on standard error.
 int exit_status_of(const std::function<void()>& body);
 
+/// Call it before opening anything. In a program started with `2>&-`, the first socket or eventfd
+/// would become descriptor 2, and get every message.
+void reserve_standard_descriptors();
+
 }  // namespace ladder

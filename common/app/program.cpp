@@ -127,6 +127,7 @@ void Program::cache_files() {
 int Program::run(int argc, const char* const* argv,
                  const std::function<void(const Setup&)>& serve) {
   return exit_status_of([&] {
+    reserve_standard_descriptors();
     std::string root;
     ServerFlags http_flags{.port = 8080};
     http::Settings http_settings;

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <system_error>
@@ -12,8 +13,9 @@ namespace ladder {
 
 std::size_t usable_cpus() {
   cpu_set_t cpus;
-  if (::sched_getaffinity(0, sizeof cpus, &cpus) < 0) return 1;
-  return CPU_COUNT(&cpus);
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
+  // A cpu_set_t is too small for a machine that could have more than 1,024 CPUs.
+  return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
 void announce(const Listener& listener) {

@@ -30,6 +30,7 @@ std::vector<Address> resolve(std::string host, std::uint16_t port) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   const int error = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
+  if (error == EAI_SYSTEM) check(-1, "getaddrinfo");  // The cause is in errno.
   if (error != 0) {
     throw std::runtime_error(
         fmt::format("cannot find the host '{}' ({}); give a name or an address such as 127.0.0.1",

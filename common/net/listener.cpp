@@ -39,7 +39,8 @@ void set_connection_options(int listener) {
 }  // namespace
 
 bool out_of_resources(int error) {
-  return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
+  return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM ||
+         error == EPERM || error == EACCES;
 }
 
 Listener::Listener(const Address& address, Options options)

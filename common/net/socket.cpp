@@ -1,5 +1,6 @@
 #include "net/socket.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -29,10 +30,10 @@ bool read_file_piece(Output& output, std::span<char> buffer) {
   return true;
 }
 
+// Not SO_ERROR, which tells of a reset only once, and also of an ICMP error that TCP rides out.
 bool was_reset(int socket) {
-  int error = 0;
-  socklen_t size = sizeof error;
-  return ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) < 0 || error != 0;
+  pollfd watched{.fd = socket};  // POLLERR and POLLHUP need no asking
+  return ::poll(&watched, 1, 0) > 0;
 }
 
 void set_option(int socket, int level, int option, int value) {

@@ -35,7 +35,7 @@ class Connection {
   Fd socket_;
   std::unique_ptr<Session> session_;
   Step step_{.receive = true};
-  const bool use_sendfile_;
+  bool use_sendfile_;
 };
 
 }  // namespace stage03

@@ -14,13 +14,14 @@ using namespace ladder;
 Aio::Aio(std::size_t operations) : capacity_(operations) {
   // Every program on the machine draws on one allowance, fs.aio-max-nr.
   int result = io_setup(static_cast<int>(capacity_), &context_);
-  while ((result == -EAGAIN || result == -EINVAL) && capacity_ >= 16) {
+  while ((result == -EAGAIN || result == -EINVAL || result == -ENOMEM) && capacity_ >= 16) {
     capacity_ /= 2;
     result = io_setup(static_cast<int>(capacity_), &context_);
   }
   if (result == -EAGAIN) {
     throw Unavailable("the system's AIO contexts are used up; raise `sysctl fs.aio-max-nr`");
   }
+  if (result == -ENOMEM) throw std::system_error(ENOMEM, std::generic_category(), "io_setup");
   if (result < 0) {
     throw Unavailable("kernel AIO is blocked or missing here (" + error_text(-result) +
                       "); use a kernel with CONFIG_AIO, and let a container's seccomp profile "
@@ -93,6 +94,11 @@ void Operation::complete(const iocb& block, long result) {
   // After a poll, whatever it reported, the transfer tells us what happened.
   if (emulated_ && &block == &poll_ && result >= 0) return start(transfer_, true);
   if (emulated_ && (result == -EAGAIN || result == -EINTR)) return start(poll_, true);
+  // The owner of a plain poll would take its failure for the event.
+  if (!emulated_ && &block == &poll_ && result < 0) {
+    throw Unavailable("kernel AIO cannot poll here (" + error_text(static_cast<int>(-result)) +
+                      "); use Linux 4.18 or later, and let a seccomp profile allow io_submit");
+  }
   in_flight_ = false;
   handler_(result);
 }

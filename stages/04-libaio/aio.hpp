@@ -55,6 +55,7 @@ class Operation {
   Operation(const Operation&) = delete;
   Operation& operator=(const Operation&) = delete;
 
+  /// If the kernel refuses it, Aio::run_once() throws Unavailable.
   void poll(int fd, int events);
   void read(int file, std::span<char> buffer, std::uint64_t offset);
   void receive(int socket, std::span<char> buffer);

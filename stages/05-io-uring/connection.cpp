@@ -51,6 +51,7 @@ void Connection::receive() {
 
 void Connection::on_received(long result) {
   wake_();
+  if (try_again(-result)) return;  // serve() asks again
   if (result < 0) return session_->close();
   session_->received({input_.data(), static_cast<std::size_t>(result)});
 }
@@ -71,9 +72,9 @@ void Connection::send() {
 
 void Connection::on_read(long result) {
   wake_();
-  // A file opened with O_NONBLOCK gets this, on some kernels and file systems, where the read would
-  // have had to wait. We do want it to wait, so clear the flag and begin again.
-  if (result == -EAGAIN && ::fcntl(output_.file.fd, F_SETFL, 0) == 0) {
+  // A file opened with O_NONBLOCK gets -EAGAIN, on some kernels and file systems, where the read
+  // would have had to wait. We do want it to wait, so clear the flag and begin again.
+  if (try_again(-result) && ::fcntl(output_.file.fd, F_SETFL, 0) == 0) {
     output_ = {};
     return;
   }
@@ -83,6 +84,7 @@ void Connection::on_read(long result) {
 
 void Connection::on_sent(long result) {
   wake_();
+  if (try_again(-result)) return;
   if (result <= 0) return session_->close();
   session_->sent(result);
   output_.advance(result);

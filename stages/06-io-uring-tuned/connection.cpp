@@ -63,8 +63,8 @@ void Connection::receive() {
 void Connection::on_received(const Completion& completion) {
   receiving_ = completion.more;
   const long result = completion.result;
-  // The shared buffers ran out, or we cancelled. serve() asks again if it should.
-  if (result == -ENOBUFS || result == -ECANCELED) return;
+  // The shared buffers ran out, we cancelled, or a signal came. serve() asks again if it should.
+  if (result == -ENOBUFS || result == -ECANCELED || try_again(-result)) return;
   if (result < 0) return session_->close();
   if (!input_.empty()) return session_->received({input_.data(), static_cast<std::size_t>(result)});
   session_->received(completion.input);
@@ -100,9 +100,9 @@ void Connection::send() {
 
 void Connection::on_read(long result) {
   sending_ = false;
-  // A file opened with O_NONBLOCK gets this, on some kernels and file systems, where the read would
-  // have had to wait. We do want it to wait, so clear the flag and begin again.
-  if (result == -EAGAIN && ::fcntl(output_.file.fd, F_SETFL, 0) == 0) {
+  // A file opened with O_NONBLOCK gets -EAGAIN, on some kernels and file systems, where the read
+  // would have had to wait. We do want it to wait, so clear the flag and begin again.
+  if (try_again(-result) && ::fcntl(output_.file.fd, F_SETFL, 0) == 0) {
     output_ = {};
     return;
   }
@@ -112,6 +112,7 @@ void Connection::on_read(long result) {
 
 void Connection::on_sent(long result) {
   sending_ = false;
+  if (try_again(-result)) return;
   if (result <= 0) return session_->close();
   session_->sent(result);
   output_.advance(result);

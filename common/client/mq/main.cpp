@@ -53,6 +53,7 @@ void run_request(const Io& io, const client::Options& options, std::optional<std
 }
 
 void run(int argc, char** argv) {
+  reserve_standard_descriptors();
   client::Options options;
   CommandLine program("ladder-mq", "Clients, an echo worker and benchmarks for the broker.");
   EchoCommands echo(program, options.port);

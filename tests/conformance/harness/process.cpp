@@ -42,6 +42,7 @@ bool prepare_child(pid_t parent, const Restrictions& restrictions, CallFilter& f
     ::prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
     ::prctl(PR_CAPBSET_DROP, CAP_DAC_READ_SEARCH);
   }
+  for (const int fd : restrictions.closed_descriptors) ::close(fd);
   return restrictions.blocked_calls.empty() || filter.install();
 }
 
@@ -59,7 +60,7 @@ Process::Process(std::vector<std::string> command, const Restrictions& restricti
   transcript::record("ran " + command_line_);
 
   const Fd no_input(checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
-  CallFilter filter(restrictions.blocked_calls);
+  CallFilter filter(restrictions.blocked_calls, restrictions.blocked_error);
   const pid_t parent = ::getpid();
   pid_ = checked(::fork(), "fork");
   if (pid_ > 0) return;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cerrno>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,9 +13,11 @@ namespace ladder::conformance {
 
 /// What a child is denied from its start.
 struct Restrictions {
-  std::vector<unsigned> blocked_calls;  ///< These fail with EPERM.
-  std::size_t descriptor_limit = 0;     ///< Soft and hard; 0 leaves both alone.
-  bool obeys_permissions = false;       ///< Even if it runs as root.
+  std::vector<unsigned> blocked_calls;  ///< These fail with `blocked_error`.
+  unsigned blocked_error = EPERM;
+  std::vector<int> closed_descriptors;
+  std::size_t descriptor_limit = 0;  ///< Soft and hard; 0 leaves both alone.
+  bool obeys_permissions = false;    ///< Even if it runs as root.
 };
 
 /// Owns a child process, which outlives neither this object nor the thread that made it.

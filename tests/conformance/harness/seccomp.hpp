@@ -10,15 +10,15 @@
 
 namespace ladder::conformance {
 
-/// A seccomp filter that makes some system calls fail with EPERM, as a container's profile does.
+/// A seccomp filter that makes some system calls fail, as a container's profile does.
 /// It is no sandbox: it knows only the native numbering of calls.
 class CallFilter {
  public:
-  explicit CallFilter(const std::vector<unsigned>& calls) {
+  explicit CallFilter(const std::vector<unsigned>& calls, unsigned error = EPERM) {
     code_.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)));
     for (const unsigned call : calls) {
       code_.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1));
-      code_.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM));
+      code_.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error));
     }
     code_.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
   }

@@ -87,6 +87,8 @@ TEST(Socket, AResetIsToldFromAHalfClose) {
   watched.events = 0;
   ASSERT_EQ(::poll(&watched, 1, 30'000), 1);
   EXPECT_TRUE(was_reset(accepted.socket.get()));
+  option(accepted.socket, SOL_SOCKET, SO_ERROR);
+  EXPECT_TRUE(was_reset(accepted.socket.get())) << "another call may have taken the error";
 }
 
 TEST(Socket, AFilePieceIsBoundedAndAShrunkenFileIsAnError) {

@@ -140,5 +140,18 @@ TEST_F(Multishot, IsCancelledByAFullBuffer) {
   EXPECT_TRUE(is_cancelled()) << "the multishot goes on in a flood";
 }
 
+using Interruption = TunedTest;
+
+// The kernel gives these only rarely, so the test makes them up.
+TEST_F(Interruption, EndsNoConnection) {
+  const int fd = sockets.near.get();
+  Connection connection(*ring, {.socket = std::move(sockets.near)},
+                        std::make_unique<ScriptedSession>());
+  for (const Operation operation : {Operation::receive, Operation::send}) {
+    for (const int error : {EINTR, EAGAIN}) connection.on_completion({{operation, fd}, -error});
+  }
+  EXPECT_TRUE(connection.serve().receive);
+}
+
 }  // namespace
 }  // namespace stage06
