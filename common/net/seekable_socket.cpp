@@ -132,7 +132,8 @@ SeekableSocket::Arrival SeekableSocket::await(std::size_t position, TimePoint de
     const std::size_t there = queued();
     if (there > position) return position < max_offset ? Arrival::arrived : fail(ENOBUFS);
     if (watch.revents & (POLLERR | POLLHUP | POLLRDHUP)) {
-      if (error_ == 0) error_ = option_of<int>(fd(), SO_ERROR);
+      // Without POLLERR, SO_ERROR could give an old ICMP error that TCP has ridden out.
+      if (error_ == 0 && (watch.revents & POLLERR)) error_ = option_of<int>(fd(), SO_ERROR);
       if (error_ == EPIPE) error_ = 0;  // A reset after the end of the stream cut nothing short.
       if (error_ == 0) return Arrival::ended;
     } else if (watch.revents & POLLIN) {
