@@ -61,7 +61,12 @@ void Connection::serve_with_writer() {
     try {
       writer = std::jthread([this] { write_loop(); });
     } catch (const std::system_error&) {
-      std::this_thread::sleep_for(accept_pause);  // until some other thread has ended
+      // All the threads may be readers that have come here, and then none would ever end. So until
+      // one can be had, we take turns at both jobs.
+      const Step step = next();
+      const TimePoint soon = Clock::now() + accept_pause;
+      if (step.send) send();
+      step.receive ? receive(soon) : wake_reader_.wait_until(soon);
     }
   }
   read_loop();
