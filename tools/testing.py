@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import subprocess
 import tempfile
 from collections import Counter
@@ -15,6 +16,8 @@ from tools.paths import BUILD, ROOT
 
 # Conformance tests spend most of their time waiting, so more of them run than there are cores.
 PARALLEL_TESTS = 8
+SEEDS = 2**32
+MEASURED = "measured: "  # Starts a line of figures in a stress test's output.
 
 
 @dataclass
@@ -22,11 +25,18 @@ class Tally:
     passed: int = 0
     failed: list[str] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)  # Name and reason.
+    figures: list[str] = field(default_factory=list)
 
     def add_report(self, report: Path) -> None:
         """Counts a JUnit file from ctest or pytest."""
         for case in ElementTree.parse(report).iter("testcase"):
             name, skip = case.get("name", ""), case.find("skipped")
+            lines = case.findtext("system-out", "").splitlines()
+            self.figures += [
+                f"{name}: {line.removeprefix(MEASURED)}"
+                for line in lines
+                if line.startswith(MEASURED)
+            ]
             if case.find("failure") is not None or case.find("error") is not None:
                 self.failed.append(name)
             elif skip is None and case.get("status") != "disabled":
@@ -45,22 +55,36 @@ class Tally:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("stages", metavar="STAGE", nargs="*", help="only these stages' tests")
     parser.add_argument("--only", type=str.lower, choices=["cpp", "python"], help="one language")
+    parser.add_argument("--stress", action="store_true", help="run the stress suite instead")
+    parser.add_argument("--quick", action="store_true", help="with --stress: the short form")
+    parser.add_argument("--seed", type=int, metavar="N", help="with --stress: repeat a run")
     parser.add_argument(
         "-D", dest="options", metavar="NAME=VALUE", action="append", default=[], help="for CMake"
     )
 
 
-def run(args: argparse.Namespace) -> int:
-    named = sorted({stages.resolve(typed) for typed in args.stages})
-    if named and args.only == "python":
+def check_usage(args: argparse.Namespace) -> None:
+    if args.stages and args.only == "python":
         raise UsageError("a stage's tests are in C++; leave out the stage or --only python")
+    if args.stress and args.only == "python":
+        raise UsageError("the stress suite is in C++; leave out --stress or --only python")
+    if not args.stress and (args.quick or args.seed is not None):
+        raise UsageError("--quick and --seed are for the stress suite; add --stress")
+    if args.seed is not None and not 0 <= args.seed < SEEDS:
+        raise UsageError(f"--seed must be from 0 to {SEEDS - 1}")
+
+
+def run(args: argparse.Namespace) -> int:
+    check_usage(args)
+    named = sorted({stages.resolve(typed) for typed in args.stages})
     chosen = named or stages.all_stages()
-    with_python = args.only != "cpp" and not named
+    everything = not named and not args.stress
+    with_python = everything and args.only != "cpp"
 
     build.configure(
         chosen,
         required=["libgtest-dev"],
-        optional=[] if named else ["libbenchmark-dev"],
+        optional=["libbenchmark-dev"] if everything else [],
         options=[f"-D{option}" for option in args.options],
     )
     if build.cached("LADDER_TESTS") not in ("ON", "on", "1", "TRUE", "true"):
@@ -68,27 +92,37 @@ def run(args: argparse.Namespace) -> int:
     if with_python:
         packages.ensure(optional=["strace", "apache2-utils"])
         environment.ensure(["test", "bench"])
-    build.build([s.target for s in named if not build.left_out(s.name)] if named else ["all"])
+    build.build(["all"] if everything else [s.target for s in chosen if not build.left_out(s.name)])
     unavailable = {stage.name: reason for stage in chosen if (reason := probe.why_not(stage))}
     if named and len(unavailable) == len(named):
         raise UnavailableError(f"{named[0]} cannot run: {unavailable[named[0].name]}")
-    if named:
-        build.build(["ladder-conformance"])
+    if not everything:
+        build.build(["ladder-stress" if args.stress else "ladder-conformance"])
 
     tally = Tally()
-    if args.only != "python":
+    if args.stress:
+        run_stress(tally, named, args.quick, args.seed)
+    elif args.only != "python":
         run_ctest(tally, named)
     if with_python:
         run_pytest(tally)
     return summarise(tally, unavailable)
 
 
-def run_ctest(tally: Tally, only: list[stages.Stage]) -> None:
+def run_ctest(tally: Tally, only: list[stages.Stage], *options: str) -> None:
     command = ["ctest", "--test-dir", str(BUILD), f"-j{PARALLEL_TESTS}", "--no-tests=error"]
-    command += ["--progress", "--output-on-failure"]
+    command += ["--progress", "--output-on-failure", *options]
     if only:
         command += ["-R", f"^({'|'.join(stage.name for stage in only)})/"]
     run_and_count(tally, "ctest", [*command, "--output-junit"])
+
+
+def run_stress(tally: Tally, only: list[stages.Stage], quick: bool, seed: int | None) -> None:
+    if seed is None:
+        seed = 1 if quick else random.randrange(SEEDS)  # CI runs the short form, and must repeat.
+    print(f"Stress suite, with --seed {seed}", flush=True)
+    os.environ.update(LADDER_STRESS_SEED=str(seed), LADDER_STRESS_QUICK=str(int(quick)))
+    run_ctest(tally, only, "-C", "stress", "-L", "^stress$", "--test-output-size-passed", "65536")
 
 
 def run_pytest(tally: Tally) -> None:
@@ -109,6 +143,8 @@ def run_and_count(tally: Tally, runner: str, command: list[str]) -> None:
 
 def summarise(tally: Tally, unavailable: dict[str, str]) -> int:
     print()
+    for line in sorted(tally.figures):
+        print(line)
     for stage, reason in unavailable.items():
         print(f"Skipped stage {stage}: {reason}")
         if os.environ.get("CI") == "true":

@@ -1,12 +1,18 @@
-file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp cases/*.cpp)
-add_executable(ladder-conformance main.cpp ${sources})
+# The harness and main(), which tests/stress shares.
+file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp)
+add_library(conformance-harness OBJECT main.cpp ${sources})
 # Of the product, the suite uses only net/fd.hpp.
-target_include_directories(ladder-conformance PRIVATE . "${PROJECT_SOURCE_DIR}/common")
-target_link_libraries(ladder-conformance PRIVATE GTest::gtest fmt::fmt Threads::Threads)
+target_include_directories(conformance-harness PUBLIC . "${PROJECT_SOURCE_DIR}/common")
+target_link_libraries(conformance-harness PUBLIC GTest::gtest fmt::fmt Threads::Threads)
 # Reading GoogleTest's headers takes longer than compiling a file of cases, so files are joined.
 # The names of one then shadow those of another.
-target_compile_options(ladder-conformance PRIVATE -O0 -Wno-shadow)
-set_target_properties(ladder-conformance PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+target_compile_options(conformance-harness PUBLIC -O0 -Wno-shadow)
+
+file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp)
+add_executable(ladder-conformance ${sources})
+target_link_libraries(ladder-conformance PRIVATE conformance-harness)
+set_target_properties(conformance-harness ladder-conformance PROPERTIES
+                      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(without-io-uring without_io_uring.cpp)
 set_target_properties(ladder-conformance without-io-uring PROPERTIES
@@ -25,14 +31,21 @@ function(ladder_conformance_test name)
   set_tests_properties(${name} PROPERTIES LABELS conformance SKIP_RETURN_CODE 77 TIMEOUT 600)
 endfunction()
 
+# Sets `flags` to the mode's flags, and `label` to its part of a test's name.
+function(ladder_read_mode mode)
+  separate_arguments(flags UNIX_COMMAND "${mode}")
+  list(REMOVE_ITEM flags default)
+  string(REPLACE " --" "," label "${mode}")
+  string(REPLACE "--" "" label "${label}")
+  string(REPLACE " " "=" label "${label}")
+  set(flags "${flags}" PARENT_SCOPE)
+  set(label "${label}" PARENT_SCOPE)
+endfunction()
+
 # Adds a test STAGE/MODE/GROUP for each of `modes` and `groups`.
 function(ladder_conformance_matrix stage options modes groups)
   foreach(mode IN LISTS modes)
-    separate_arguments(flags UNIX_COMMAND "${mode}")
-    list(REMOVE_ITEM flags default)
-    string(REPLACE " --" "," label "${mode}")
-    string(REPLACE "--" "" label "${label}")
-    string(REPLACE " " "=" label "${label}")
+    ladder_read_mode("${mode}")
     foreach(group IN LISTS groups)
       list(GET group_${group} 0 protocol)
       list(GET group_${group} 1 filter)
@@ -48,6 +61,7 @@ endfunction()
 #   FILE_MODES  flags that change how file bytes reach the socket; tried for HTTP
 function(ladder_conformance stage mechanism)
   cmake_parse_arguments(PARSE_ARGV 2 the "" "" "EXCUSES;MODES;FILE_MODES")
+  set_property(GLOBAL APPEND PROPERTY ladder_tested_stages ${stage})  # for tests/stress
   if(NOT TARGET ladder-${stage})
     ladder_conformance_test(${stage}/left-out --left-out ${stage})
     return()
@@ -63,6 +77,9 @@ function(ladder_conformance stage mechanism)
   endif()
   list(TRANSFORM the_MODES PREPEND "--threads 4 ")
   list(TRANSFORM the_FILE_MODES PREPEND "--threads 4 ")
+  list(GET threads -1 usual)
+  set_target_properties(ladder-${stage} PROPERTIES TEST_OPTIONS "${options}" TEST_MODE "${usual}"
+                        TEST_MODES "${the_MODES}" TEST_FILE_MODES "${the_FILE_MODES}")
 
   set(http http http-timeouts http-shutdown)
   set(broker broker broker-timeouts broker-shutdown)

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <deque>
 #include <iostream>
@@ -10,7 +11,7 @@ namespace ladder::conformance {
 namespace {
 
 constexpr const char* usage =
-    R"(usage: ladder-conformance [OPTION...] http|broker PROGRAM [FLAG...]
+    R"( [OPTION...] http|broker PROGRAM [FLAG...]
 
 Starts PROGRAM afresh for each test, with the FLAGs, and talks to it over loopback.
 
@@ -97,8 +98,9 @@ int run_suite() {
 
 int main(int argc, char** argv) {
   using namespace ladder::conformance;
+  const char* const name = program_invocation_short_name;
   if (argc == 2 && argv[1] == std::string_view("--help")) {
-    std::cout << usage;
+    std::cout << "usage: " << name << usage;
     return 0;
   }
   try {
@@ -110,10 +112,10 @@ int main(int argc, char** argv) {
     read_subject(words);
     return run_suite();
   } catch (const std::invalid_argument& error) {
-    std::cerr << "ladder-conformance: " << error.what() << "\n" << usage;
+    std::cerr << name << ": " << error.what() << "\nusage: " << name << usage;
     return 2;
   } catch (const std::exception& error) {
-    std::cerr << "ladder-conformance: " << error.what() << "\n";
+    std::cerr << name << ": " << error.what() << "\n";
     return 1;
   }
 }

@@ -20,6 +20,8 @@ class Peer {
                 const std::string& role = "client");
 
   void send(std::string_view bytes);
+  /// Sends what the socket takes at once, and returns how much that is.
+  std::size_t send_some(std::string_view bytes);
   /// Also takes in whatever arrives meanwhile, as a client that pipelines must.
   void send_while_receiving(std::string_view bytes);
   /// Sends until the server stops taking more, and returns how much has left.
@@ -59,7 +61,6 @@ class Peer {
   [[noreturn]] void fail(const std::string& problem) const;
 
  private:
-  std::size_t send_some(std::string_view bytes);
   void receive_some();
   void receive_more(const std::string& awaited);
   void wait(short events, const std::string& awaited) const;

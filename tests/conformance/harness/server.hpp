@@ -46,6 +46,7 @@ class Server : public Process {
   std::string proc(const std::string& name) const;
   std::vector<std::string> threads() const;
   std::size_t resident_bytes() const;
+  Seconds cpu_time() const;
 
  private:
   struct Activity {
@@ -56,7 +57,6 @@ class Server : public Process {
   };
 
   Activity activity() const;
-  Seconds cpu_time() const;
 
   std::string host_;
   std::string port_;

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -15,6 +16,9 @@ add_test(NAME 03-epoll/fails COMMAND false)
 add_test(NAME 05-io-uring/skips COMMAND sh -c "exit 77")
 add_test(NAME unit/absent COMMAND /no/such/program)
 set_tests_properties(05-io-uring/skips PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME 03-epoll/stressed CONFIGURATIONS stress
+         COMMAND sh -c "seq 999; echo measured: $LADDER_STRESS_SEED $LADDER_STRESS_QUICK")
+set_tests_properties(03-epoll/stressed PROPERTIES LABELS stress)
 """
 
 
@@ -42,6 +46,37 @@ def test_finding_no_tests_is_a_failure(ctests):
     tally = testing.Tally()
     testing.run_ctest(tally, [Stage("04-libaio")])
     assert str(tally) == "0 passed, 1 failed, 0 skipped"
+
+
+@pytest.mark.parametrize(("quick", "seed"), [(True, None), (False, None), (False, 0), (True, 7)])
+def test_stress_runs_alone_with_the_seed_that_it_prints(ctests, monkeypatch, capsys, quick, seed):
+    for name in ("LADDER_STRESS_SEED", "LADDER_STRESS_QUICK"):
+        monkeypatch.setenv(name, "stale")
+    tally = testing.Tally()
+    testing.run_stress(tally, [], quick, seed)
+    testing.summarise(tally, {})
+    output = capsys.readouterr().out
+    printed = int(re.search(r"--seed (\d+)", output)[1])
+    assert seed in (None, printed)
+    assert output.endswith(
+        f"03-epoll/stressed: {printed} {int(quick)}\n1 passed, 0 failed, 0 skipped\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--quick"], "add --stress"),
+        (["--seed", "0"], "add --stress"),
+        (["--stress", "--seed", "-1"], "from 0 to"),
+        (["--stress", "--seed", str(2**32)], "from 0 to"),
+        (["--stress", "--only", "python"], "in C++"),
+    ],
+)
+def test_stress_flags_that_make_no_sense_are_refused(ladder, arguments, words):
+    result = ladder("test", *arguments)
+    assert result.returncode == 2
+    assert words in result.stderr
 
 
 def test_pytests_results_are_counted(tmp_path):
