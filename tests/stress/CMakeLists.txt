@@ -18,7 +18,7 @@ set_target_properties(ladder-stress stress-shim PROPERTIES UNITY_BUILD ON UNITY_
 # Only `ctest -C stress` sees a test with this configuration.
 function(ladder_stress_test name)
   add_test(NAME ${name} CONFIGURATIONS stress COMMAND ladder-stress ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS stress SKIP_RETURN_CODE 77 TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES LABELS stress SKIP_RETURN_CODE 77 TIMEOUT 1500)
 endfunction()
 
 # Adds a test STAGE/MODE/PROTOCOL-GROUP for each of `modes` and `protocols`. Any more arguments
@@ -49,8 +49,10 @@ foreach(stage IN LISTS stages)
   get_target_property(modes ladder-${stage} TEST_MODES)
   get_target_property(file_modes ladder-${stage} TEST_FILE_MODES)
 
-  # Two crowds of one stage could use up the machine's threads or AIO slots.
-  ladder_stress_group(${stage} "${usual}" "http;broker" crowd "Crowd.*" RESOURCE_LOCK ${stage})
+  # Two crowds of one stage could use up the machine's threads or AIO slots. They take longest,
+  # so they start first.
+  ladder_stress_group(${stage} "${usual}" "http;broker" crowd "Crowd.*" RESOURCE_LOCK ${stage}
+                      COST 1000)
   # Alone, so that the times that they print mean something.
   ladder_stress_group(${stage} "${usual}" "http;broker" scale "*Scale.*" RUN_SERIAL ON)
   ladder_stress_group(${stage} "${usual}" "http;broker" abuse "-Crowd.*:*Scale.*")

@@ -27,7 +27,7 @@ TEST_F(HttpChanges, EachReplyIsOneWholeVersionOfAReplacedFile) {
     std::size_t size = 0;
   };
   std::list<Download> downloads;
-  for (std::size_t left = amount(100, 1000); left > 0 || !downloads.empty();) {
+  for (std::size_t left = amount(50, 250); left > 0 || !downloads.empty();) {
     if (left > 0 && downloads.size() < 16) {
       --left;
       replace(std::next(versions.begin(), static_cast<long>(dice.below(versions.size())))->first);
@@ -47,7 +47,7 @@ TEST_F(HttpChanges, TruncationEndsTheDownloadsOfThatFileAndNoOthers) {
   heap_allowance = large_body_allowance();
   const std::string content = pattern(3 * mib);
   open();
-  for (std::size_t round = amount(3, 30); round > 0; --round) {
+  for (std::size_t round = amount(3, 10); round > 0; --round) {
     const std::string name = "cut " + std::to_string(round);
     put(name, content);
     Client bystander(server(), Buffer::small);

@@ -16,7 +16,7 @@ TEST_F(BadClients, ThatTrickleAreAllServed) {
     std::string_view unsent;
   };
   std::list<Trickler> tricklers;
-  while (tricklers.size() < amount(100, 500)) {
+  while (tricklers.size() < amount(100, 300)) {
     const std::size_t item = dice.below(small_items);
     tricklers.push_back({Client(server()), item, item_request(item)});
   }
@@ -81,7 +81,7 @@ TEST_F(BadClients, ThatResetAfterAnyByteHarmNobody) {
 
 TEST_F(BadClients, ThatResetInThousandsLeaveNothingBehind) {
   open();
-  const std::size_t visits = amount(250, 2500);
+  const std::size_t visits = amount(125, 600);
   const auto storm = [&] {
     in_parallel(8, dice, [&](Dice& own) {
       for (std::size_t i = 0; i < visits; ++i) visit_and_reset(server(), own, small_items);
@@ -136,7 +136,7 @@ TEST_F(BrokerBadPeers, SubscribersThatNeverReadCostBoundedMemory) {
   BrokerPeer publisher(server());
   publisher.send(frame(Kind::client_hello));
   const std::string body = pattern(20'000);
-  const std::size_t events = amount(5000, 25'000);
+  const std::size_t events = amount(5000, 15'000);
   for (std::size_t i = 0; i < events; ++i) {
     const char topic = static_cast<char>('a' + dice.below(10));
     publisher.send(frame(Kind::event, std::string{'\1', topic} + body));

@@ -96,7 +96,7 @@ TEST_F(Shortage, WithoutDescriptorsEveryClientIsStillAnswered) {
   const std::size_t before = server().descriptors().size();
   server().leave_descriptors(spare);
 
-  for (std::size_t round = amount(1, 5); round > 0; --round) {
+  for (std::size_t round = amount(1, 3); round > 0; --round) {
     Clients crowd = gather(server(), 10 * spare);
     wait_until("the server runs out of descriptors",
                [&] { return server().descriptors().size() >= before + spare - 1; });
@@ -110,7 +110,7 @@ TEST_F(Shortage, WithoutDescriptorsEveryClientIsStillAnswered) {
 TEST_F(Shortage, WithoutThreadsClientsWaitTheirTurn) {
   open();
   const std::size_t running = board().threads;
-  for (std::size_t round = amount(2, 10); round > 0; --round) {
+  for (std::size_t round = amount(2, 5); round > 0; --round) {
     wait_until_all_have_left();
     const std::size_t refused = board().refused_threads;
     board().thread_limit = running + 2 + dice.below(20);

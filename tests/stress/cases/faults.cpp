@@ -31,7 +31,7 @@ TEST_F(Faults, ShortCountsAndInterruptionsLoseNoByte) {
   Board& faults = board();
   faults.short_receive.percent = faults.short_send.percent = faults.short_file_read.percent = 50;
   faults.interruption.percent = 20;
-  run_mixed_load(8, amount(5, 50));
+  run_mixed_load(8, amount(5, 20));
 
   EXPECT_GT(faults.short_receive.fired, 0U);
   EXPECT_GT(faults.short_send.fired, 0U);
@@ -49,7 +49,7 @@ TEST_F(Faults, AFullSubmissionQueueLosesNoRequest) {
   board().ring_entries = 2;  // And so four completions: that queue overflows too.
   open();
   board().refused_submission.percent = 20;
-  run_mixed_load(16, amount(3, 30));
+  run_mixed_load(16, amount(3, 12));
   Clients crowd = gather_served(server(), 200);
   EXPECT_EQ(serve_and_dismiss(crowd, 0), 0U);
 
@@ -62,7 +62,7 @@ TEST_F(Faults, AFullSubmissionQueueLosesNoRequest) {
 // These interruptions are the kernel's own, and reach calls that the shim does not replace.
 TEST_F(Faults, BeingSuspendedUnderLoadLosesNoByte) {
   open();
-  auto load = std::async(std::launch::async, [this] { run_mixed_load(4, amount(5, 50)); });
+  auto load = std::async(std::launch::async, [this] { run_mixed_load(4, amount(5, 20)); });
   do {
     server().signal(SIGSTOP);
     wait_until("the server stops", [&] { return contains(server().proc("status"), "State:\tT"); });

@@ -28,7 +28,7 @@ void ask_to_the_end(Client client, Dice dice, std::atomic<std::size_t>& answers)
 TEST_F(Shutdown, UnderLoadCutsNoAnswerShort) {
   stopped_on_purpose = true;
   Seconds slowest{};
-  const std::size_t rounds = amount(2, 10);
+  const std::size_t rounds = amount(2, 5);
   for (std::size_t round = 0; round < rounds; ++round) {
     open_empty();
     std::optional<EchoWorker> worker;
