@@ -11,7 +11,7 @@ using Shutdown = Stress;
 
 // Asks until the server stops. An answer that begins must be whole, and a broker must say goodbye.
 void ask_to_the_end(Client client, Dice dice, std::atomic<std::size_t>& answers) {
-  while (true) {
+  for (const auto give_up = Clock::now() + 2 * subject.patience; Clock::now() < give_up;) {
     const std::size_t item = dice.below(item_sizes.size());
     try {
       client.ask(item);
@@ -23,6 +23,7 @@ void ask_to_the_end(Client client, Dice dice, std::atomic<std::size_t>& answers)
     if (!client.receive(item)) return;
     ++answers;
   }
+  throw Failure("the server goes on answering");
 }
 
 TEST_F(Shutdown, UnderLoadCutsNoAnswerShort) {

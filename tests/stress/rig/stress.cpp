@@ -70,7 +70,7 @@ Stress::~Stress() {
 void Stress::open(const Flags& flags, const Restrictions& restrictions) {
   open_empty(flags, restrictions);
   if (!is_http()) worker_.emplace(server());
-  witness_.emplace(server());
+  witness_.emplace(server()).expect_progress();
   // Their sockets, and the file that the good client may be being sent.
   usual_descriptors_ += 2;
 }

@@ -38,9 +38,7 @@ void EchoWorker::dismiss() {
 }
 
 Witness::Witness(const Server& server)
-    : thread_(std::async(std::launch::async, [this, &server] { visit(server); })) {
-  expect_progress();
-}
+    : thread_(std::async(std::launch::async, [this, &server] { visit(server); })) {}
 
 void Witness::expect_progress() {
   const std::size_t before = served_;

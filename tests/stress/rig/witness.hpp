@@ -27,7 +27,6 @@ class EchoWorker {
 /// The good client: on a thread of its own, it asks for small items and checks every answer.
 class Witness {
  public:
-  /// Returns once it has been served for the first time.
   explicit Witness(const Server& server);
   Witness(const Witness&) = delete;
   ~Witness() { stopping_ = true; }
