@@ -1,7 +1,7 @@
 #include "app/exit_status.hpp"
 
-#include <fmt/format.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sysexits.h>
 #include <unistd.h>
 
