@@ -11,6 +11,24 @@ exclude_docs: |
   __pycache__/
 
 nav:
+  - Welcome: index.md
+  - Groundwork:
+      - Getting started: start.md
+      - Four ways to wait: waiting.md
+      - The Session seam: session.md
+      - Measuring: measuring.md
+  - The ladder:
+      - "00: The Qt baseline": stages/00-qt-baseline.md
+      - "01: A thread per connection": stages/01-thread-per-connection.md
+      - "02: A thread pool": stages/02-thread-pool.md
+      - "03: epoll": stages/03-epoll.md
+      - "04: libaio": stages/04-libaio.md
+      - "05: io_uring": stages/05-io-uring.md
+      - "06: io_uring, tuned": stages/06-io-uring-tuned.md
+      - Results: results.md
+  - Messages:
+      - The broker: broker.md
+      - Broadcast without locks: broadcast.md
   - Experiments:
       - The thundering herd: experiments/herd.md
       - Reading a stream out of order: experiments/seek.md
@@ -29,10 +47,13 @@ nav:
       - For teachers: labs/teaching.md
   - Reference:
       - The launcher: reference/launcher.md
+      - Flags and limits: reference/flags.md
       - HTTP: reference/http.md
       - The broker's protocol: reference/broker-protocol.md
       - The client library: reference/client.md
+      - The ring library: reference/ring.md
       - Benchmarks: reference/benchmarks.md
+      - Adding a stage: reference/adding-a-stage.md
       - Writing the book: reference/writing.md
       - API reference: api/index.html
 

@@ -9,7 +9,7 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
-from tools.book import diagrams, doxygen, excerpts, figures, side_by_side, timelines
+from tools.book import diagrams, doxygen, excerpts, figures, headline, side_by_side, timelines
 from tools.book.expand import Directive, Expansion, expand
 from tools.paths import BUILD
 
@@ -38,6 +38,10 @@ REMOTE = re.compile(
 # In a strict build, a warning is a failure.
 log = logging.getLogger("mkdocs.ladder")
 expansions: dict[str, Expansion] = {}
+
+
+def on_pre_build(**_: object) -> None:
+    headline.refresh()
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
