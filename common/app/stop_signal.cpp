@@ -28,6 +28,12 @@ int install() {
   action.sa_flags = SA_RESTART;
   check(::sigaction(SIGINT, &action, nullptr), "sigaction");
   check(::sigaction(SIGTERM, &action, nullptr), "sigaction");
+  // A program inherits its parent's signal mask.
+  sigset_t stop_signals;
+  ::sigemptyset(&stop_signals);
+  ::sigaddset(&stop_signals, SIGINT);
+  ::sigaddset(&stop_signals, SIGTERM);
+  ::pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
   // A write to a closed connection raises SIGPIPE, which kills. sendfile() and AIO writes have no
   // MSG_NOSIGNAL to prevent it.
   std::signal(SIGPIPE, SIG_IGN);

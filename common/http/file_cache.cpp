@@ -18,7 +18,7 @@ constexpr std::size_t bookkeeping_bytes = 512;
 bool read_without_waiting(const File& file, char* bytes) {
   const iovec all{bytes, static_cast<std::size_t>(file.size)};
   ssize_t got = ::preadv2(file.fd.get(), &all, 1, 0, RWF_NOWAIT);
-  // tmpfs, for one, does not know the flag.
+  // tmpfs, for one, does not know the flag. On a file system like that, this read can block.
   if (got < 0 && errno == EOPNOTSUPP) got = ::preadv2(file.fd.get(), &all, 1, 0, 0);
   return got == static_cast<ssize_t>(file.size);
 }

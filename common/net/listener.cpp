@@ -40,7 +40,7 @@ void set_connection_options(int listener) {
 
 bool out_of_resources(int error) {
   return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM ||
-         error == EPERM || error == EACCES;
+         error == EPERM || error == EACCES || error == EINVAL;
 }
 
 Listener::Listener(const Address& address, Options options)

@@ -10,9 +10,9 @@ namespace ladder {
 /// How long a stage stops accepting when it has no room for another connection.
 inline constexpr Duration accept_pause = std::chrono::milliseconds(100);
 
-/// Whether accept() failed for lack of descriptors, memory or permission. The connection is then
-/// still queued and the listener still readable, so to try again at once would spin. Any other
-/// error concerns one connection, or means that another thread took it.
+/// Whether accept() failed for lack of descriptors, memory or permission, or because the socket no
+/// longer listens. The listener is then still readable, so to try again at once would spin. Any
+/// other error concerns one connection, or means that another thread took it.
 bool out_of_resources(int error);
 
 /// A new connection.

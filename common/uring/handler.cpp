@@ -91,8 +91,8 @@ void Handler::submit_timeout(TimePoint deadline, Tag tag) {
 void Handler::submit_cancel(Tag target, Tag tag) {
   // The kernel cancels one request at a time, and the caller hears of the last. With none, it is
   // asked for a null record, and so gives the -ENOENT itself.
-  const Request* last = nullptr;
-  for (const Request* request : requests_) {
+  Request* last = nullptr;
+  for (Request* request : requests_) {
     if (request->tag != target) continue;
     if (last != nullptr) ring_.cancel(last);
     last = request;

@@ -22,9 +22,6 @@ namespace ladder::uring {
 /// uses a Handler.
 class Handler {
  public:
-  /// The offset for a read or write at the file's own position, or on a pipe.
-  static constexpr std::uint64_t current_position = UINT64_MAX;
-
   explicit Handler(Ring& ring) : ring_(ring) {}
   /// Safe at any time, even in on_completion(). Requests in flight are cancelled, but for a close,
   /// and the Ring keeps their Loans until the kernel is done with them.
@@ -50,7 +47,7 @@ class Handler {
   void submit_timeout(TimePoint deadline, Tag tag);
   /// Asks to cancel this Handler's requests tagged `target`. Each still completes, before or after
   /// this one: with -ECANCELED or -EINTR, or as usual if it was too late. The result here is 0,
-  /// -ENOENT if there was nothing to cancel, or -EALREADY if the kernel was in the middle of it.
+  /// -ENOENT if the kernel found nothing to cancel, or -EALREADY if it was in the middle of it.
   void submit_cancel(Tag target, Tag tag);
 
   /// The requests for which on_completion() has yet to be called.

@@ -10,8 +10,8 @@ Ring::Ring(unsigned entries) {
   io_uring_params parameters{};
   check_setup(io_uring_queue_init_params(entries, &ring_, &parameters));
 
-  // No completion is dropped when the queue is full; a waiting socket needs no kernel thread; and
-  // the kernel threads that are needed belong to this process.
+  // No completion is dropped when the queue is full; a waiting socket as a rule needs no kernel
+  // thread; and the kernel threads that are needed belong to this process.
   constexpr unsigned needed =
       IORING_FEAT_NODROP | IORING_FEAT_FAST_POLL | IORING_FEAT_NATIVE_WORKERS;
   if ((parameters.features & needed) != needed) {
@@ -58,13 +58,24 @@ void Ring::seal(Request& request) {
   io_uring_sqe_set_data(request.entry, &request);
 }
 
-Ring::Request& Ring::cancel(const Request* target) {
+Ring::Request& Ring::cancel(Request* target) {
   // The target's record may soon serve a new request. That one's entry would come after this one,
   // and the kernel takes entries in order, so it cannot be cancelled by mistake.
   Request& request = begin(Operation::cancel);
-  io_uring_prep_cancel(request.entry, const_cast<Request*>(target), 0);
+  io_uring_prep_cancel(request.entry, target, 0);
   seal(request);
+  request.target = target;
+  if (target != nullptr) target->doomed = true;
   return request;
+}
+
+void Ring::repeat_missed_cancel(Request& completed) {
+  // A peer's half-close wakes a send that waits for room, over and over, until the kernel gives it
+  // to a thread. While it is about to be retried, a cancel does not find it.
+  completed.doomed = false;
+  Request* target = completed.target;
+  if (completed.result != -ENOENT || target == nullptr) return;
+  if (target->doomed && target->operation == Operation::send) cancel(target);
 }
 
 void Ring::abandon(Request& request) {
@@ -102,6 +113,7 @@ void Ring::collect() {
 }
 
 void Ring::dispatch(Request& request) {
+  repeat_missed_cancel(request);
   Completion completion{request.operation, request.tag, request.result};
   if (request.operation == Operation::accept) completion.socket.reset(request.result);
 

@@ -49,6 +49,8 @@ class Ring {
     std::list<Request>::iterator place;
     io_uring_sqe* entry = nullptr;
     int result = 0;
+    Request* target = nullptr;  // of a cancel
+    bool doomed = false;        // a cancel was made for it
     // What the kernel reads or writes.
     std::shared_ptr<const void> owner;
     msghdr message{};
@@ -59,7 +61,9 @@ class Ring {
   Request& begin(Operation operation);
   static void seal(Request& request);
   // Asks the kernel to cancel `target`, and returns that new request.
-  Request& cancel(const Request* target);
+  Request& cancel(Request* target);
+  // For each completed request, before its record is reused.
+  void repeat_missed_cancel(Request& completed);
   // Cancels `request` and drops its completion, but keeps its memory until that has come.
   void abandon(Request& request);
 

@@ -66,6 +66,7 @@ void Connection::serve_with_writer() {
       const Step step = next();
       const TimePoint soon = Clock::now() + accept_pause;
       if (step.send) send();
+      if (!step.receive && was_reset(socket_.get())) return close();
       step.receive ? receive(soon) : wake_reader_.wait_until(soon);
     }
   }

@@ -24,7 +24,7 @@ void Server::run() {
 
 void Server::accept() {
   Accepted accepted = listener_.accept(limit_);
-  if (accepted.no_room) return pause_accepting();
+  if (accepted.no_room && !stopping_) return pause_accepting();
   if (!accepted.socket) return;
 
   std::unique_lock lock(mutex_);

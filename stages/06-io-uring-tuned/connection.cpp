@@ -124,7 +124,8 @@ Step Connection::close() {
   if (!receiving_ && !sending_) return {.close = true};
   // To close the socket would leave them waiting. A file read ends by itself.
   if (!closing_ && receiving_) ring_.cancel({Operation::receive, socket_.get()});
-  if (!closing_ && sending_) ring_.cancel({Operation::send, socket_.get()});
+  // A cancel can miss a send that the kernel is about to retry, as it does after a half-close.
+  if (!closing_ && sending_) ::shutdown(socket_.get(), SHUT_RDWR);
   closing_ = true;
   return {};
 }

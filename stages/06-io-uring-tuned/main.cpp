@@ -7,7 +7,7 @@
 using namespace stage06;
 
 int main(int argc, char** argv) {
-  Program program("06-io-uring-tuned", "Stage 05, with every optimisation that paid");
+  Program program("06-io-uring-tuned", "Stage 05, tuned, with a file cache");
   program.cache_files();
   std::size_t spin_us = 0;
   program.number("--spin", spin_us, 0, 1'000'000, "Microseconds to poll before sleeping");

@@ -9,7 +9,8 @@ file(GLOB sources CONFIGURE_DEPENDS rig/*.cpp cases/*.cpp)
 add_executable(ladder-stress EXCLUDE_FROM_ALL ${sources})
 target_include_directories(ladder-stress PRIVATE .)
 target_link_libraries(ladder-stress PRIVATE conformance-harness)
-target_compile_definitions(ladder-stress PRIVATE LADDER_SANITIZED=$<BOOL:${LADDER_SANITIZE}>)
+string(COMPARE NOTEQUAL "${LADDER_SANITIZE}" "" sanitized)
+target_compile_definitions(ladder-stress PRIVATE LADDER_SANITIZED=${sanitized})
 add_dependencies(ladder-stress stress-shim)
 set_target_properties(ladder-stress stress-shim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests"

@@ -130,6 +130,19 @@ TEST_F(BrokerTimeouts, AJobThatHangsThreeWorkersGetsCode2) {
   spared.expect_silence();
 }
 
+TEST_F(BrokerShutdown, AWorkerThatHalfClosesWithItsJobUnreadIsLetGo) {
+  start();
+  BrokerPeer client = add_client();
+  const std::size_t without_worker = server().settled_descriptor_count();
+  BrokerPeer deaf = add_worker(0, Buffer::small);
+  client.deliver(message(pattern(overflowing_bytes)));
+  deaf.half_close();
+  server().wait_for_descriptor_count(without_worker);
+  client.reset();
+  server().signal(SIGTERM);
+  EXPECT_EQ(server().wait(), 0);
+}
+
 TEST_F(BrokerShutdown, EveryPeerGetsGoodbye6) {
   start();
   std::array peers{connect(), add_client(), add_client(), add_client()};

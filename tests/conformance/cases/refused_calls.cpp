@@ -14,7 +14,7 @@ using MechanismFaults = Conformance;
 using HttpMechanismFaults = Http;
 
 TEST_F(MechanismFaults, AForbiddenAcceptIsNoCauseToSpin) {
-  for (const unsigned error : {EPERM, EACCES}) {
+  for (const unsigned error : {EPERM, EACCES, EINVAL}) {
     start({}, {.blocked_calls = {SYS_accept, SYS_accept4}, .blocked_error = error});
     const Peer waiting(server());
     server().wait_until_idle(paused_wake_ups);
@@ -52,6 +52,13 @@ TEST_F(MechanismFaults, WithNoAffinityMaskThereIsStillAThreadForEachCpu) {
                       {.blocked_calls = {SYS_sched_getaffinity}, .blocked_error = ENOSYS});
   const unsigned cpus = std::min(std::thread::hardware_concurrency(), 256U);
   EXPECT_TRUE(contains(help.standard_output(), "--threads N=" + std::to_string(cpus) + " "));
+}
+
+TEST_F(MechanismFaults, ASignalThatItsParentBlockedStillStopsIt) {
+  for (const int signal : {SIGINT, SIGTERM}) {
+    start({}, {.blocked_signal = signal}).signal(signal);
+    EXPECT_EQ(server().wait(), 0);
+  }
 }
 
 TEST_F(MechanismFaults, NothingOfItsOwnTakesThePlaceOfAClosedStream) {

@@ -33,6 +33,12 @@ bool prepare_child(pid_t parent, const Restrictions& restrictions, CallFilter& f
   if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) return false;
   // An ignored signal stays so across exec(), which would hide a server that forgets SIGPIPE.
   for (const int number : {SIGPIPE, SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
+  if (restrictions.blocked_signal != 0) {
+    sigset_t mask;
+    ::sigemptyset(&mask);
+    ::sigaddset(&mask, restrictions.blocked_signal);
+    ::pthread_sigmask(SIG_BLOCK, &mask, nullptr);
+  }
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
   const rlimit descriptors{restrictions.descriptor_limit, restrictions.descriptor_limit};

@@ -16,6 +16,7 @@ struct Restrictions {
   std::vector<unsigned> blocked_calls;  ///< These fail with `blocked_error`.
   unsigned blocked_error = EPERM;
   std::vector<int> closed_descriptors;
+  int blocked_signal = 0;
   std::size_t descriptor_limit = 0;  ///< Soft and hard; 0 leaves both alone.
   bool obeys_permissions = false;    ///< Even if it runs as root.
 };

@@ -184,6 +184,19 @@ TEST_F(RingTest, DestroyingTheRingTakesBuffersBackFromTheKernel) {
   EXPECT_EQ(::recv(sockets.near.get(), &byte, 1, MSG_DONTWAIT), 1) << "the ring still took it";
 }
 
+TEST_F(RingTest, ASendToAFullAndHalfClosedSocketCanBeCancelled) {
+  const SocketPair sockets;
+  while (::send(sockets.near.get(), "x", 1, MSG_DONTWAIT) == 1) continue;
+  ASSERT_EQ(::shutdown(sockets.far.get(), SHUT_WR), 0);
+  Recorder handler(*ring);
+  handler.submit_send(sockets.near.get(), make_buffer(16), 1);
+  handler.submit_cancel(1, 2);
+  handler.submit_timeout(Clock::now() + 10s, 3);
+  while (!handler.results.contains(1) && !handler.results.contains(3)) ring->run_once();
+  EXPECT_TRUE(handler.results.contains(1)) << "the send is still in flight";
+  ::shutdown(sockets.near.get(), SHUT_RDWR);
+}
+
 TEST_F(RingTest, ADeadHandlersRequestNeverReachesWhoeverInheritsTheDescriptor) {
   const SocketPair old_sockets;
   const SocketPair new_sockets;
