@@ -26,6 +26,7 @@ nav:
       - "05: io_uring": stages/05-io-uring.md
       - "06: io_uring, tuned": stages/06-io-uring-tuned.md
       - Results: results.md
+      - Under abuse: abuse.md
   - Messages:
       - The broker: broker.md
       - Broadcast without locks: broadcast.md
@@ -47,6 +48,7 @@ nav:
       - For teachers: labs/teaching.md
   - Reference:
       - The launcher: reference/launcher.md
+      - Installing: reference/install.md
       - Flags and limits: reference/flags.md
       - HTTP: reference/http.md
       - The broker's protocol: reference/broker-protocol.md
