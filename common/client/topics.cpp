@@ -17,7 +17,7 @@ namespace {
 using broker::FrameStart;
 using broker::Kind;
 
-constexpr std::size_t batch_bytes = 64 * 1024;
+constexpr std::size_t publish_batch_bytes = 64 * 1024;
 
 Options for_topics(Options options) {
   options.max_message = broker::max_event_payload_bytes;
@@ -121,7 +121,7 @@ void Publisher::publish(std::string_view topic, std::string_view body) {
     return connection.outbox.size();
   });
   state_->unconfirmed = true;
-  if (held >= batch_bytes) flush();
+  if (held >= publish_batch_bytes) flush();
 }
 
 // A Publisher has asked for nothing, so any input is a goodbye or the connection's end.

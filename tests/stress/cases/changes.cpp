@@ -31,7 +31,7 @@ TEST_F(HttpChanges, EachReplyIsOneWholeVersionOfAReplacedFile) {
     if (left > 0 && downloads.size() < 16) {
       --left;
       replace(std::next(versions.begin(), static_cast<long>(dice.below(versions.size())))->first);
-      Download& begun = downloads.emplace_back(connect(Buffer::small));
+      Download& begun = downloads.emplace_back(Download{connect(Buffer::small)});
       begun.client.send(request("/file"));
       begun.size = std::stoul(begun.client.receive_head().field("content-length"));
     } else {
