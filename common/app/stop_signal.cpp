@@ -21,6 +21,14 @@ void on_signal(int /*signal*/) {
   errno = saved_errno;
 }
 
+void change_mask(int how) {
+  sigset_t stop_signals;
+  ::sigemptyset(&stop_signals);
+  ::sigaddset(&stop_signals, SIGINT);
+  ::sigaddset(&stop_signals, SIGTERM);
+  ::pthread_sigmask(how, &stop_signals, nullptr);
+}
+
 int install() {
   stop_fd = check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd");
   struct sigaction action {};
@@ -28,12 +36,7 @@ int install() {
   action.sa_flags = SA_RESTART;
   check(::sigaction(SIGINT, &action, nullptr), "sigaction");
   check(::sigaction(SIGTERM, &action, nullptr), "sigaction");
-  // A program inherits its parent's signal mask.
-  sigset_t stop_signals;
-  ::sigemptyset(&stop_signals);
-  ::sigaddset(&stop_signals, SIGINT);
-  ::sigaddset(&stop_signals, SIGTERM);
-  ::pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
+  change_mask(SIG_UNBLOCK);  // a program inherits its parent's mask
   // A write to a closed connection raises SIGPIPE, which kills. sendfile() and AIO writes have no
   // MSG_NOSIGNAL to prevent it.
   std::signal(SIGPIPE, SIG_IGN);
@@ -50,6 +53,10 @@ int stop_signal_fd() {
 void wait_for_stop_signal() {
   pollfd stop{.fd = stop_signal_fd(), .events = POLLIN};
   check(TEMP_FAILURE_RETRY(::poll(&stop, 1, -1)), "poll");
+}
+
+void leave_stop_signals_to_others() {
+  change_mask(SIG_BLOCK);
 }
 
 }  // namespace ladder

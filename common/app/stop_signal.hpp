@@ -11,4 +11,7 @@ int stop_signal_fd();
 /// Blocks until SIGINT or SIGTERM has arrived.
 void wait_for_stop_signal();
 
+/// Keeps both signals from this thread and from those that it starts afterwards.
+void leave_stop_signals_to_others();
+
 }  // namespace ladder

@@ -15,6 +15,8 @@ Server::Server(const Listener& listener, ConnectionLimit& limit, Service& servic
     stopping_ = true;
     listener_.shut_down();  // ends the blocking accept()
   });
+  // ThreadSanitizer would put off a handler on this thread until its accept() had returned.
+  leave_stop_signals_to_others();
 }
 
 void Server::run() {
