@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import resource
+import socket
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
@@ -55,6 +56,12 @@ def raise_descriptor_limit() -> int:
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
+def _congestion_control() -> str:
+    """BBR paces what it sends even on loopback, which slows large messages."""
+    with socket.socket() as probe:
+        return probe.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16).rstrip(b"\0").decode()
+
+
 def describe() -> dict[str, str]:
     """Enough to judge the figures by, and nothing that identifies the machine."""
     cpu_info = Path("/proc/cpuinfo").read_text()
@@ -68,6 +75,7 @@ def describe() -> dict[str, str]:
         "memory": f"{memory / 2**30:.0f} GiB",
         "system": _distribution(),
         "kernel": platform.release(),
+        "TCP congestion control": _congestion_control(),
         "placement": f"server on CPUs {list(placement.server)}, load on {list(placement.load)}",
         "load average at start": f"{os.getloadavg()[0]:.2f}",
         "build": build.cached("CMAKE_BUILD_TYPE") or "unknown",

@@ -58,6 +58,13 @@ class Connection {
     check_nats(natsSubscription_SetPendingLimits(subscription, -1, -1), "cannot lift the limits");
   }
 
+  // To close a live connection, the library waits half a second for an event loop on another
+  // thread. So it is shown a dead one.
+  ~Connection() {
+    ::shutdown(socket_, SHUT_RDWR);
+    natsConnection_ProcessReadEvent(connection_.get());
+  }
+
   void publish(const char* to, const char* reply_to, std::string_view body) {
     const auto size = static_cast<int>(body.size());
     check_nats(
