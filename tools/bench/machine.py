@@ -59,7 +59,9 @@ def raise_descriptor_limit() -> int:
 def _congestion_control() -> str:
     """BBR paces what it sends even on loopback, which slows large messages."""
     with socket.socket() as probe:
-        return probe.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16).rstrip(b"\0").decode()
+        return (
+            probe.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16).rstrip(b"\0").decode()
+        )
 
 
 def describe() -> dict[str, str]:
