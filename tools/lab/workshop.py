@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 import shutil
+import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -93,6 +94,8 @@ def _with_output_capped(server: Path) -> Path:
     """The suite keeps a server's output in memory, where a print in a busy loop would fill it."""
     script = server.with_name("server")
     limit = f"--fsize={processes.MAX_OUTPUT_BYTES}"
-    script.write_text(f'#!/bin/sh\nexec prlimit {limit} {shlex.quote(str(server))} "$@"\n')
-    script.chmod(0o755)
+    text = f'#!/bin/sh\nexec prlimit {limit} {shlex.quote(str(server))} "$@"\n'
+    # Were it open for writing in this process, another thread's child could inherit the descriptor,
+    # and to run the script would fail with ETXTBSY.
+    subprocess.run(["install", "-m", "755", "/dev/stdin", script], input=text.encode(), check=True)
     return script
