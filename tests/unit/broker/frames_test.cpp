@@ -76,6 +76,24 @@ TEST(Inbox, AnySplitGivesTheSameMessages) {
   }
 }
 
+TEST(Outbox, CountsMessagesFromTopicsApart) {
+  BodyPool pool;
+  Outbox outbox(pool);
+  Queue<Message> replies;
+  replies.push_back({.body = pool.copy("reply")});
+  outbox.add(std::move(replies));
+  Queue<Message> events;
+  events.push_back({.body = pool.copy("\x01tnews"), .topic_kind = Kind::event});
+  outbox.add_from_topics(std::move(events));
+
+  const std::size_t bytes = outbox.output().size();
+  outbox.sent(bytes - 1);
+  EXPECT_TRUE(outbox.has_any_from_topics());
+  outbox.sent(1);
+  EXPECT_FALSE(outbox.has_any_from_topics());
+  EXPECT_EQ(outbox.take_sent_count(), 1u);
+}
+
 TEST(Outbox, AnyShortWritesGiveTheSameBytes) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
