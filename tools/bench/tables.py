@@ -61,10 +61,10 @@ def entry(cell: Cell | None, metric: str, spread: bool = True) -> str:
         return UNAVAILABLE
     summary = stats.summary(cell, metric)
     text = metrics.number(summary.median)
-    if spread and summary.rounds > 1 and summary.median > 0:
+    # A percentage of a percentage would mislead, above all near zero.
+    in_points = metrics.metric(metric).unit == "%"
+    if spread and summary.rounds > 1 and (summary.median > 0 or (in_points and summary.median < 0)):
         half = (summary.high - summary.low) / 2
-        # A percentage of a percentage would mislead, above all near zero.
-        in_points = metrics.metric(metric).unit == "%"
         text += f" ±{half:.1f}" if in_points else f" ±{half / summary.median:.0%}"
     return text + LOAD_BOUND if metric == "rate" and stats.load_bound(cell) else text
 
