@@ -59,7 +59,6 @@ def _verify_lab(lab: Lab) -> str:
 def _verify_hunt(lab: Lab) -> str:
     assert lab.bug
     with grading(lab, starter(lab)) as grader, ThreadPoolExecutor(TIMES_CAUGHT) as pool:
-        grader.workshop.program(cases.target_of(lab, lab.checkpoints[0].tests[0]))
         for outcome in pool.map(grader.check, [lab.checkpoints[0]] * TIMES_CAUGHT):
             _expect_failure(outcome, lab.bug.fails_with)
     with grading(lab, starter(lab, solved=1), slow=True) as grader:

@@ -4,6 +4,7 @@ import hashlib
 import shlex
 import shutil
 import subprocess
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -36,6 +37,8 @@ class Workshop:
     def __init__(self, lab: Lab, files: Files) -> None:
         self.warnings: dict[str, str] = {}  # By source file.
         self._lab = lab
+        self._programs: dict[str, Path] = {}
+        self._building = threading.Lock()
         self._folder = folder_of(lab)
         self._source = self._folder / "source"
         own = as_checked_out(lab)
@@ -44,6 +47,13 @@ class Workshop:
         write(self._source, project.sources([*lab.parts, *project.test_parts(lab)]) | files)
 
     def program(self, target: str) -> Path:
+        """Builds it once, so that no check replaces a program that another is starting."""
+        with self._building:
+            if target not in self._programs:
+                self._programs[target] = self._build(target)
+            return self._programs[target]
+
+    def _build(self, target: str) -> Path:
         model = support.program(self._lab, target)
         with ThreadPoolExecutor(build.job_count()) as pool:
             objects = list(pool.map(self._object, model.objects))

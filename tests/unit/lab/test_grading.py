@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tools import build
-from tools.lab import catalog, project, starter, support
+from tools.lab import catalog, grader, project, starter, support
 from tools.paths import BUILD, ROOT
 
 pytestmark = pytest.mark.skipif(
@@ -89,6 +89,13 @@ def test_memory_is_capped_under_thread_sanitizer_too(check, folder_of):
     greed = "for (;;) { std::memset(new char[1 << 22], 1, 1 << 22); ::usleep(5000); }"
     path.write_text(HEADERS + path.read_text().replace("void lock() {", "void lock() { " + greed))
     assert "768 MiB" in check(path.parents[2])[0].stdout
+
+
+def test_a_second_check_leaves_alone_the_program_that_the_first_is_starting():
+    lab = catalog.find("epoll")
+    with grader.grading(lab, starter.starter(lab)) as one:
+        made = one.workshop.program(lab.stage.target).stat().st_mtime_ns
+        assert one.workshop.program(lab.stage.target).stat().st_mtime_ns == made
 
 
 def test_an_emptied_file_does_not_borrow_the_solution(check, folder_of):
