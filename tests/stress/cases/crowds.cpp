@@ -54,20 +54,22 @@ TEST_F(Crowd, TenThousandAreHeldAndServed) {
   EXPECT_GT(server().descriptors_of("socket:").size(), size);
   witness().expect_progress();
 
-  // A thousand at a time, since each HTTP reply under way needs a descriptor for its file.
+  // In batches: each HTTP reply under way needs a descriptor for its file, and the broker's good
+  // client waits behind every queued job, each of which costs stage 02 a scan of the whole crowd.
+  const std::size_t batch = is_http() ? size / 10 : 100;
   for (auto next = crowd.begin(); next != crowd.end();) {
     auto first = next;
     const std::size_t item = dice.below(small_items);
-    for (std::size_t i = 0; i < size / 10 && next != crowd.end(); ++i) next++->ask(item);
+    for (std::size_t i = 0; i < batch && next != crowd.end(); ++i) next++->ask(item);
     while (first != next) first++->expect(item);
   }
   for (Client& client : crowd) dice.below(2) == 0 ? client->close() : client->reset();
   wait_until_all_have_left();
   report(fmt::format(
       "{} connections in {:.1f} s, {} resident bytes each; afterwards heap +{:.2f} MiB, "
-      "resident +{:.1f} MiB",
+      "resident +{:.1f} MiB; the good client waited {:.2f} s at most",
       size, gathering.count(), each, in_mib(rise(heap, heap_bytes())),
-      in_mib(rise(resident, server().resident_bytes()))));
+      in_mib(rise(resident, server().resident_bytes())), witness().longest_wait().count()));
 }
 
 TEST_F(Shortage, PastTheStatedLimitClientsWaitTheirTurn) {

@@ -1,5 +1,6 @@
 #include "rig/witness.hpp"
 
+#include <algorithm>
 #include <thread>
 
 namespace ladder::stress {
@@ -62,8 +63,10 @@ void Witness::visit(const Server& server) {
   Client client(server);
   while (!stopping_) {
     const std::size_t item = dice.below(small_items);
+    const auto asked = Clock::now();
     client.ask(item);
     if (client.receive(item)) {
+      longest_wait_ = std::max<Seconds>(longest_wait_, Clock::now() - asked);
       ++served_;
     } else if (lenient_) {
       client = Client(server);

@@ -37,6 +37,7 @@ class Witness {
   void expect_progress();
   /// Throws what went wrong, if anything did.
   void stop();
+  Seconds longest_wait() const { return longest_wait_; }
 
  private:
   void visit(const Server& server);
@@ -44,6 +45,7 @@ class Witness {
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> lenient_ = false;
   std::atomic<std::size_t> served_ = 0;
+  std::atomic<Seconds> longest_wait_ = Seconds(0);
   std::future<void> thread_;
 };
 
