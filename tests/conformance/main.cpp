@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <deque>
 #include <iostream>
 
+#include "../ci.hpp"
 #include "harness/server.hpp"
 
 namespace ladder::conformance {
@@ -71,8 +71,7 @@ void leave_out_other_suites() {
 }
 
 int skip(const std::string& reason) {
-  const char* const ci = std::getenv("CI");
-  const bool strict = ci != nullptr && *ci != '\0';
+  const bool strict = ladder::test::in_ci();
   std::cout << (strict ? "Failed, as CI skips nothing: " : "Skipped: ") << reason;
   return strict ? 1 : skipped_status;
 }

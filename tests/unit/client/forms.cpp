@@ -1,6 +1,7 @@
 // Gives the two forms of the library one face, so that each test runs against both.
 #include <deque>
 
+#include "../../ci.hpp"
 #include "client/client.hpp"
 #include "client/worker.hpp"
 #include "support.hpp"
@@ -98,7 +99,7 @@ void EachForm::SetUp() {
   try {
     if (GetParam() == "uring") const uring::Ring probe(1);
   } catch (const Unavailable& error) {
-    if (std::getenv("CI") != nullptr) throw;
+    if (ladder::test::in_ci()) throw;
     GTEST_SKIP() << error.what();
   }
 #endif

@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <sys/mman.h>
 
-#include <cstdlib>
 #include <optional>
 
+#include "../../ci.hpp"
 #include "../scripted_session.hpp"
 
 namespace stage04 {
@@ -23,7 +23,7 @@ class AioTest : public testing::Test {
     try {
       aio.emplace(8);
     } catch (const Unavailable& reason) {
-      if (std::getenv("CI") != nullptr) FAIL() << reason.what();
+      if (in_ci()) FAIL() << reason.what();
       GTEST_SKIP() << reason.what();
     }
     operation.emplace(*aio, [this](long result) {

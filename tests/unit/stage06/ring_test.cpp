@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "../../ci.hpp"
 #include "../scripted_session.hpp"
 #include "connection.hpp"
 
@@ -19,7 +20,7 @@ class TunedTest : public testing::Test {
       ring.emplace(
           Tuning{.batching = true, .deferred_work = true, .buffer_ring = true, .multishot = true});
     } catch (const Unavailable& reason) {
-      if (std::getenv("CI") != nullptr) FAIL() << reason.what();
+      if (in_ci()) FAIL() << reason.what();
       GTEST_SKIP() << reason.what();
     }
     ring->enable();

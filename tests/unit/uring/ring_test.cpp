@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 
 #include <array>
-#include <cstdlib>
 #include <functional>
 #include <map>
 #include <optional>
 
+#include "../../ci.hpp"
 #include "net/error.hpp"
 #include "net/listener.hpp"
 #include "uring/handler.hpp"
@@ -51,7 +51,7 @@ class RingTest : public testing::Test {
     try {
       ring.emplace(4);  // small, so that the tests overfill both queues
     } catch (const Unavailable& reason) {
-      if (std::getenv("CI") != nullptr) FAIL() << reason.what();
+      if (test::in_ci()) FAIL() << reason.what();
       GTEST_SKIP() << reason.what();
     }
   }
