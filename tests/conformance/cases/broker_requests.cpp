@@ -50,7 +50,10 @@ TEST_F(BrokerRequests, TheWorkerFreeLongestGetsTheNextJob) {
     client.expect_tagged(0, "done");
   }
   for (int round = 0; round < 2; ++round) {
-    for (const int i : order) round_trip(client, workers[i], "again");
+    for (const int i : order) {
+      round_trip(client, workers[i], "again");
+      server().settle();  // An answer can overtake the broker's own news that the job has left.
+    }
   }
 }
 
