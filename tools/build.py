@@ -13,7 +13,8 @@ from tools.lock import locked
 from tools.paths import BUILD, ROOT
 from tools.stages import Stage
 
-TOOLCHAIN = ["g++", "cmake", "pkg-config", "libfmt-dev", "libcli11-dev", "libxenium-dev"]
+# Ninja is used if it is there, but a plain `cmake -B build`, as in the labs, needs make.
+TOOLCHAIN = ["g++", "cmake", "make", "pkg-config", "libfmt-dev", "libcli11-dev", "libxenium-dev"]
 # A stage whose name has the word needs the library.
 STAGE_LIBRARIES = {"qt": "qt6-base-dev", "libaio": "libaio-dev", "uring": "liburing-dev"}
 MEMORY_PER_JOB = 1 << 30
@@ -37,8 +38,7 @@ def configure(
     A folder that the user configured keeps its generator and settings, apart from `options`.
     """
     fresh = not cached("CMAKE_GENERATOR", folder)
-    generator = ["ninja-build"] if fresh and not packages.find_program("make") else []
-    packages.ensure([*TOOLCHAIN, *generator, *required], [*libraries(stages), *optional])
+    packages.ensure([*TOOLCHAIN, *required], [*libraries(stages), *optional])
     with locked(folder / "build.lock"):
         # CMake looks for libraries only when it is run, so run it when they have changed.
         absent = packages.missing(packages.HEADERS)

@@ -90,7 +90,7 @@ def run(args: argparse.Namespace) -> int:
     if build.cached("LADDER_TESTS") not in ("ON", "on", "1", "TRUE", "true"):
         raise UsageError(f"{BUILD} was configured without tests; add -DLADDER_TESTS=ON")
     if with_python:
-        packages.ensure(optional=["strace", "apache2-utils"])
+        packages.ensure(["patch"], optional=["strace", "apache2-utils"])
         environment.ensure(["test", "bench"])
     build.build(["all"] if everything else [s.target for s in chosen if not build.left_out(s.name)])
     unavailable = {stage.name: reason for stage in chosen if (reason := probe.why_not(stage))}

@@ -1,4 +1,3 @@
-import sys
 from contextlib import ExitStack
 
 import pytest
@@ -8,7 +7,7 @@ from tools.bench.plan import Bench
 from tools.bench.results import Cell, SuiteResults
 
 # A server with a stage's command line, and a fault to choose.
-SERVER = """#!{python}
+SERVER = """#!/usr/bin/env python3
 import http.server, os, pathlib, sys
 
 FAULT = {fault!r}
@@ -47,7 +46,7 @@ server.serve_forever()
 def fake_server(tmp_path):
     def write(fault=None):
         path = tmp_path / f"server {fault}"
-        path.write_text(SERVER.format(python=sys.executable, fault=fault))
+        path.write_text(SERVER.format(fault=fault))
         path.chmod(0o755)
         return path
 
