@@ -111,7 +111,7 @@ def _rows(names: list[str], class_list: Path | None, columns: str | None) -> lis
     environment.enter(["roster"], [str(ROOT / "tools" / "__main__.py"), *sys.argv[1:]])
     from tools.lab import roster
 
-    students = roster.read(class_list, columns, names)
+    students = roster.read(class_list, columns)
     owners = {name: roster.owners(name, students) for name in names}
     counts = Counter(found[0] for found in owners.values() if len(found) == 1)
     rows = []

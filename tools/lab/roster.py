@@ -4,25 +4,21 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
-from tools.errors import UsageError
+from tools.errors import UsageError, say
 
 MAX_BYTES = 4 << 20
-# What spreadsheets save: Unicode, or the code page that Windows has for the teacher's language.
-ENCODINGS = ["utf_8", "utf_16", "cp874", "cp932", "gbk", "cp949", "cp950"]
-ENCODINGS += [f"cp{number}" for number in range(1250, 1259)]
 # A first row with one of these words is the heading. Any other is a student, so none is dropped.
 HEADINGS = {"name", "id", "email", "login", "username", "student", "surname", "sid", "number"}
 HEADINGS |= {"прізвище", "піб", "студент", "фамилия", "фио", "имя"}
 
 
-def read(path: Path, columns: str | None, submissions: Iterable[str] = ()) -> list[str]:
+def read(path: Path, columns: str | None) -> list[str]:
     """Each student, as the named columns give them, or else the first."""
-    first, *rest = _rows(path, _words(" ".join(submissions)))
+    first, *rest = _rows(path)
     has_heading = columns or any(_words(cell) & HEADINGS for cell in first)
     titles = [_words(cell) for cell in first]
     places = []
@@ -49,16 +45,20 @@ def owners(submission: str, students: list[str]) -> list[str]:
     return [one for one in fitting if not any(_key(one) < _key(other) for other in fitting)]
 
 
-def _rows(path: Path, expected: frozenset[str]) -> list[list[str]]:
-    """A few names can fit several code pages. The right one spells them as the submissions do."""
+def _text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path} is larger than {MAX_BYTES >> 20} MiB, so it is not a class list")
-    # Names and numbers look less like prose than the default threshold allows.
-    readings = [*map(str, from_bytes(path.read_bytes(), threshold=0.5, cp_isolation=ENCODINGS))]
-    if not readings:
+    data = path.read_bytes()
+    found = chardet.detect(data, max_bytes=MAX_BYTES, no_match_encoding=None)
+    if not (encoding := found["encoding"]):
         raise UsageError(f"{path} is not text; save the class list as CSV")
-    text = max(readings, key=lambda reading: len(_words(reading) & expected))
-    text = re.sub(r"\Asep=.\s*", "", text)  # A line that only Excel reads.
+    if found["confidence"] < 0.5:  # A few names can fit several code pages.
+        say(f'{path} seems to be in {encoding}; if names are misspelt, save it as "CSV UTF-8"')
+    return data.decode(encoding, errors="replace")
+
+
+def _rows(path: Path) -> list[list[str]]:
+    text = re.sub(r"\Asep=.\s*", "", _text(path))  # A line that only Excel reads.
     delimiter = max(",;\t", key=re.sub(r'"[^"]*"', "", text).count)
     try:
         rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))

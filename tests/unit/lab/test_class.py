@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import zipfile
 
 import pytest
 
@@ -176,16 +177,35 @@ def test_a_roster_reads_as_spreadsheets_save_it(tmp_path, encoding, delimiter, b
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        ("cp1252", ["José Muñoz", "Zoë Müller", "Ann Lee"]),
         ("cp1252", ["François Lefèvre", "Hélène Côté"]),
         ("cp1252", ["Søren Åberg", "João Silva", "Bo Wu"]),
         ("cp1250", ["Łukasz Wójcik", "Małgorzata Dąbrowska", "Paweł Zieliński"]),
         ("cp1251", [f"Студент {number}" for number in range(80)]),
+        ("cp1254", ["Ayşe Yılmaz", "Çağrı Öztürk"]),  # noqa: RUF001
+        ("gbk", ["王伟", "李娜", "张敏"]),
+        ("utf-8", [*(f"{'a' * 200} {number}" for number in range(1500)), "Zoë"]),
     ],
 )
-def test_of_several_code_pages_the_one_that_fits_the_submissions_is_used(tmp_path, encoding, names):
+def test_names_keep_their_spelling(tmp_path, encoding, names):
     (path := tmp_path / "list.csv").write_text("\n".join(["Name", *names]), encoding)
-    assert roster.read(path, None, [f"{name}.zip" for name in names[:-1]]) == names
+    assert roster.read(path, None) == names
+
+
+def test_the_teacher_is_told_of_a_guess_and_only_of_a_guess(tmp_path, capsys):
+    names = ["José Muñoz", "Zoë Müller"]  # In cp1250 the same bytes are letters too.
+    (path := tmp_path / "list.csv").write_text("\n".join(names), "cp1252")
+    assert len(roster.read(path, None)) == 2
+    assert 'save it as "CSV UTF-8"' in capsys.readouterr().err
+    path.write_text("\n".join(names), "utf-8")
+    assert roster.read(path, None) == names
+    assert not capsys.readouterr().err
+
+
+def test_a_workbook_is_not_taken_for_a_roster(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "list.xlsx", "w") as workbook:
+        workbook.writestr("xl/workbook.xml", "<workbook/>")
+    with pytest.raises(UsageError, match="save the class list as CSV"):
+        roster.read(path, None)
 
 
 def test_a_roster_without_a_heading_drops_nobody_and_twins_are_refused(tmp_path):
