@@ -17,7 +17,7 @@ jobs:
   # In Debian 12, since another release's clang-format and clang-tidy judge differently.
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 360  # For --full, which takes about three hours on two cores.
+    timeout-minutes: 360  # For --full, which takes over three hours on two cores.
     container:
       image: debian:12
       # Docker's default filter blocks io_uring, and CI may skip no stage.
