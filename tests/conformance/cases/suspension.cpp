@@ -1,6 +1,8 @@
 // A server that gets no CPU for longer than its timeouts must not blame its peers for that.
 // When it runs again, a deadline has passed and the input that came in time is waiting.
 
+#include <fmt/format.h>
+
 #include <thread>
 
 #include "harness/fixture.hpp"
@@ -14,8 +16,18 @@ using BrokerSuspendedTimeouts = Broker;
 // More than a server reads with one call, and less than a socket holds.
 constexpr std::size_t several_reads = 50 * kib;
 
+// The first peer's time runs while the others connect. That is dozens of waits in a row, and on a
+// busy machine they add up to more than short_timeout.
+Seconds timeout() {
+  return 3 * short_timeout;
+}
+
+std::string timeout_text() {
+  return fmt::format("{}", timeout().count());
+}
+
 void outlast_the_timeout() {
-  std::this_thread::sleep_for(short_timeout * 1.2);
+  std::this_thread::sleep_for(timeout() + short_timeout * 0.2);
 }
 
 // As a reader that has kept up: the server's socket is empty when the server next looks.
@@ -26,7 +38,7 @@ void catch_up(Peer& peer) {
 // They share one test, and so one wait.
 TEST_F(HttpSuspendedTimeouts, WhatAClientDidInTimeCounts) {
   const std::string content = put("big", pattern(overflowing_bytes));
-  serve({{"--timeout", short_timeout_text}});
+  serve({{"--timeout", timeout_text()}});
   const std::string whole = request("/");
   HttpClient fresh = connect();
   HttpClient silent = connect();
@@ -60,7 +72,7 @@ TEST_F(HttpSuspendedTimeouts, WhatAClientDidInTimeCounts) {
 }
 
 TEST_F(BrokerSuspendedTimeouts, AWorkersPunctualReplyCounts) {
-  start({{"--job-timeout", short_timeout_text}});
+  start({{"--job-timeout", timeout_text()}});
   const std::array replies{std::string("short"), pattern(several_reads)};
   BrokerPeer client = add_client();
   std::array workers{add_worker(), add_worker()};
@@ -80,7 +92,7 @@ TEST_F(BrokerSuspendedTimeouts, AWorkersPunctualReplyCounts) {
 }
 
 TEST_F(BrokerSuspendedTimeouts, WhatAClientDidInTimeCounts) {
-  start({{"--timeout", short_timeout_text}});
+  start({{"--timeout", timeout_text()}});
   const std::string large = pattern(mib);
   const std::string whole = message("finished");
   BrokerPeer worker = add_worker();
