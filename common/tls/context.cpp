@@ -9,6 +9,13 @@
 namespace ladder::tls {
 namespace {
 
+// By default exit() makes OpenSSL free the state of every thread. A detached thread that is just
+// ending frees its own too, and the process aborts. Only the first use of OpenSSL can forbid that.
+SSL_CTX* new_context() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+  return SSL_CTX_new(TLS_method());
+}
+
 class OpensslContext final : public Context {
  public:
   explicit OpensslContext(const Files& files);
@@ -24,7 +31,7 @@ class OpensslContext final : public Context {
   SSL_CTX* get() const { return context_.get(); }
 
  private:
-  std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context_{SSL_CTX_new(TLS_method()), SSL_CTX_free};
+  std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context_{new_context(), SSL_CTX_free};
 };
 
 // For OpenSSL's calls that read a file, and return 1 if they could.

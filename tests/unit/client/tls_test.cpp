@@ -1,5 +1,6 @@
 #ifdef WITH_TLS
 #include <array>
+#include <cstdlib>
 #include <future>
 
 #include "client/topics.hpp"
@@ -24,6 +25,22 @@ Options as(const std::string& name, std::uint16_t port, const std::string& trust
           .tls = tls::client_context({.certificate = certificate_file(name + ".pem"),
                                       .key = certificate_file(name + ".key"),
                                       .authority = certificate_file(trusted + ".pem")})};
+}
+
+// Exit handlers run in reverse order, so ours runs after any that OpenSSL adds.
+[[noreturn]] void use_tls_while_exiting() {
+  std::atexit([] {
+    tls::client_context({});
+    std::_Exit(0);
+  });
+  tls::client_context({});
+  std::exit(1);
+}
+
+// Stage 01's detached threads may still be ending then.
+TEST(TlsDeathTest, ExitLeavesOpensslAlone) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, which has not used OpenSSL
+  EXPECT_EXIT(use_tls_while_exiting(), testing::ExitedWithCode(0), "");
 }
 
 class OverTls : public EachForm {
