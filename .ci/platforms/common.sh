@@ -22,7 +22,7 @@ debian_archive() {
 
 # Prints the names of the packages that the C++ is built against, as the launcher knows them.
 libraries() {
-  python3 -c 'from tools.packages import HEADERS; print(*HEADERS)'
+  python3 -c 'from tools.setup.packages import HEADERS; print(*HEADERS)'
 }
 
 # Usage: configure FOLDER [CMAKE_OPTION...]

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from tools import stages
 from tools.bench.peers import PEERS, Peer
 from tools.bench.plan import Suite
 from tools.bench.servers import Server
 from tools.bench.suites import SUITES, cost, herd, overview
-from tools.errors import UsageError
-from tools.stages import Stage
+from tools.setup import stages
+from tools.setup.errors import UsageError
+from tools.setup.stages import Stage
 
 MAX_ROUNDS = 100
 

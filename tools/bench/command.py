@@ -29,7 +29,7 @@ from tools.bench.progress import Progress
 from tools.bench.results import SuiteResults
 from tools.bench.suites import SUITES
 from tools.bench.trial import why_calls_are_uncounted
-from tools.errors import LadderError, UnavailableError, UsageError, say
+from tools.setup.errors import LadderError, UnavailableError, UsageError, say
 
 
 @dataclasses.dataclass(frozen=True)

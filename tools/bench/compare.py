@@ -6,7 +6,7 @@ from tools.bench import metrics, stats, tables
 from tools.bench.results import Cell, MissingResultError, Results, SuiteResults, by_case
 from tools.bench.suites import SUITES
 from tools.bench.tables import Table
-from tools.errors import UsageError
+from tools.setup.errors import UsageError
 
 UNCOMPARED = ("requests",)  # A quick run makes fewer, of the same kind.
 

@@ -10,9 +10,9 @@ from tools.bench.peers import Peer
 from tools.bench.processes import VoidError
 from tools.bench.servers import Contender, Server, Setup
 from tools.bench.site import Resource
-from tools.errors import LadderError
-from tools.paths import BUILD, ROOT
-from tools.stages import Stage
+from tools.setup.errors import LadderError
+from tools.setup.paths import BUILD, ROOT
+from tools.setup.stages import Stage
 
 
 @dataclass

@@ -14,7 +14,7 @@ from pathlib import Path
 from tools.bench.processes import Command, VoidError, last_words
 from tools.bench.servers import Server
 from tools.bench.site import Resource
-from tools.paths import BUILD
+from tools.setup.paths import BUILD
 
 PROBE = BUILD / "bench" / "http-probe"
 WRK_SCRIPT = Path(__file__).with_name("wrk.lua")

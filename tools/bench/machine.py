@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import build
 from tools.bench import network
 from tools.bench.processes import Command
-from tools.paths import ROOT
+from tools.setup import build
+from tools.setup.paths import ROOT
 
 DESCRIPTORS_WANTED = 32768
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from tools.bench import report, results
 from tools.bench.results import Results, SuiteResults
 from tools.bench.suites import SUITES
-from tools.errors import UsageError, say
-from tools.paths import BUILD
+from tools.setup.errors import UsageError, say
+from tools.setup.paths import BUILD
 
 REPORT = "report.html"
 CSV = "results.csv"

@@ -11,8 +11,8 @@ from tools.bench import ports
 from tools.bench.ports import LOOPBACK
 from tools.bench.processes import Command
 from tools.bench.servers import CONFIG, Contender, Launch, Setup
-from tools.packages import find_program
-from tools.paths import BUILD
+from tools.setup.packages import find_program
+from tools.setup.paths import BUILD
 
 DRIVERS = BUILD / "bench"
 # The script on PATH would switch to the rabbitmq user and the system's folders.

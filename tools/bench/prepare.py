@@ -1,11 +1,12 @@
 """Installs and builds what the chosen suites need, and finds out who can take part."""
 
-from tools import build, packages, probe
 from tools.bench import machine
 from tools.bench.choices import Choices
 from tools.bench.peers import Peer
 from tools.bench.plan import Suite
-from tools.errors import LadderError, say
+from tools.rig import probe
+from tools.setup import build, packages
+from tools.setup.errors import LadderError, say
 
 TOOL_VERSIONS = {"apache2-utils": ["ab", "-V"], "wrk": ["wrk", "-v"]}
 

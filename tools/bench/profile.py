@@ -5,14 +5,15 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from tools import build, launch, packages
 from tools.bench import flame, machine, network, processes, sampling, site, tables, terminal
 from tools.bench.processes import VoidError
 from tools.bench.results import Cell, by_case
 from tools.bench.servers import Server
 from tools.bench.site import Resource
-from tools.errors import LadderError, UnavailableError, UsageError, say
-from tools.paths import BUILD
+from tools.rig import launch
+from tools.setup import build, packages
+from tools.setup.errors import LadderError, UnavailableError, UsageError, say
+from tools.setup.paths import BUILD
 
 ROUNDS = 3
 MAX_SERVERS = 12

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tools.errors import LadderError, UsageError
-from tools.paths import DOCS
+from tools.setup.errors import LadderError, UsageError
+from tools.setup.paths import DOCS
 
 FORMAT = 1
 FILE_NAME = "results.json"

@@ -12,7 +12,7 @@ from tools.bench.progress import Progress
 from tools.bench.results import Cell, SuiteResults
 from tools.bench.servers import Contender
 from tools.bench.trial import Lasting, Trial
-from tools.errors import UnavailableError
+from tools.setup.errors import UnavailableError
 
 
 def run_suite(

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from tools import packages
 from tools.bench import flame, loads, parts, processes, usage
 from tools.bench.loads import Load
 from tools.bench.machine import Placement
@@ -10,6 +9,7 @@ from tools.bench.processes import Command, VoidError
 from tools.bench.results import Case, Figures
 from tools.bench.servers import Server
 from tools.bench.site import Resource
+from tools.setup import packages
 
 CONNECTIONS = 100
 AB_REQUESTS = 5000

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tools.bench import ports, processes
 from tools.bench.processes import Command, VoidError
-from tools.errors import UnavailableError
-from tools.paths import BUILD
+from tools.setup.errors import UnavailableError
+from tools.setup.paths import BUILD
 
 START_SECONDS = 10
 LISTENING = re.compile(rb"^listening on \S+:(\d+)\r?\n", re.MULTILINE)

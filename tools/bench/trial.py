@@ -10,13 +10,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tools import packages
 from tools.bench import machine, ports, processes, servers, usage
 from tools.bench.context import Bench
 from tools.bench.loads import Load, Reading
 from tools.bench.processes import Command, Finished, VoidError
 from tools.bench.results import Figures
 from tools.bench.servers import Contender, Program, Server, Setup
+from tools.setup import packages
 
 SATURATED = 85  # Percent of a CPU.
 GLANCE_AFTER_SECONDS = 0.1

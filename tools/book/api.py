@@ -6,11 +6,11 @@ from collections import defaultdict
 from html import escape
 from pathlib import Path
 
-from tools.book import doxygen
 from tools.book.excerpts import existing
 from tools.book.expand import TOP, Text, uses
-from tools.errors import LadderError
-from tools.paths import DOCS, ROOT
+from tools.rig.symbols import run_doxygen, symbols_in
+from tools.setup.errors import LadderError
+from tools.setup.paths import DOCS, ROOT
 
 OFFERED = ROOT / "tools/install/CMakeLists.txt"  # It names every header that is installed.
 # Where Doxygen's pages have their contents, and how they name a class's header.
@@ -24,7 +24,8 @@ def link(header: str, name: str) -> Text:
 
 
 def write(folder: Path) -> None:
-    doxygen.write_api_reference(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    run_doxygen((ROOT / "tools/book/Doxyfile").read_text() + f'OUTPUT_DIRECTORY = "{folder}"\n')
     manuals = _manuals()
     installed = set(re.findall(r"\w+/\w+\.hpp", OFFERED.read_text("utf-8")))
 
@@ -56,5 +57,5 @@ def _page(header: str, name: str) -> str:
     kind = re.search(rf"^(class|struct) {re.escape(name)}\b(?!;)", source.read_text("utf-8"), re.M)
     if not kind:
         raise LadderError(f"{header} defines no class {name}")
-    names = [s.name for s in doxygen.symbols_in(source) if s.name.endswith(f"::{name}")]
+    names = [s.name for s in symbols_in(source) if s.name.endswith(f"::{name}")]
     return f"{kind[1]}{min(names, key=len).replace('::', '_1_1')}.html"

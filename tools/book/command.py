@@ -6,10 +6,10 @@ import socket
 import subprocess
 import sys
 
-from tools import packages
 from tools.book import fill, paper
-from tools.errors import LadderError, UsageError
-from tools.paths import BUILD, ROOT
+from tools.setup import packages
+from tools.setup.errors import LadderError, UsageError
+from tools.setup.paths import BUILD, ROOT
 
 HOST = "127.0.0.1"
 

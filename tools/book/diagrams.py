@@ -8,8 +8,8 @@ from pathlib import Path
 from tools.bench.tables import as_markdown
 from tools.book.excerpts import existing
 from tools.book.expand import Html
-from tools.errors import LadderError
-from tools.paths import DOCS
+from tools.setup.errors import LadderError
+from tools.setup.paths import DOCS
 
 # docs/assets/book.css has a light and a dark value for each.
 COLOURS = ["black", "white", "gray", "lightgray", "blue", "lightblue", "green", "lightgreen"]

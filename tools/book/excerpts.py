@@ -6,16 +6,14 @@ import subprocess
 import textwrap
 from pathlib import Path
 
-from tools import build, stages
-from tools.book import doxygen
 from tools.book.expand import TOP, Block, Text
-from tools.cli import COMMANDS
-from tools.errors import LadderError
-from tools.paths import BUILD, ROOT
+from tools.rig import symbols
+from tools.setup import build, stages
+from tools.setup.errors import LadderError
+from tools.setup.paths import BUILD, ROOT
 
 LANGUAGES = {".cpp": "cpp", ".hpp": "cpp", ".py": "python", ".sh": "sh", ".json": "json"}
 DEMOS = "docs/examples/demos"
-COMMENT_OR_LITERAL = r"""//.*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)*'"""
 
 
 def excerpt(path: str, symbol: str, *more: str, mark: str = "") -> Block:
@@ -24,7 +22,11 @@ def excerpt(path: str, symbol: str, *more: str, mark: str = "") -> Block:
     if LANGUAGES.get(source.suffix) != "cpp":
         raise LadderError("only C++ has excerpts; show the whole file")
     lines = source.read_text("utf-8").splitlines()
-    spans = [extent(found, lines) for name in (symbol, *more) for found in _find(source, name)]
+    spans = [
+        symbols.extent(found, lines)
+        for name in (symbol, *more)
+        for found in symbols.find(source, name)
+    ]
     pieces = [textwrap.dedent("\n".join(lines[span.start : span.stop])) for span in spans]
     return _fenced("\n\n".join(pieces), "cpp", path, _link(path), mark)
 
@@ -43,10 +45,10 @@ def whole_sketch(stage: str) -> Block:
     )
 
 
-def demonstration(name: str, *symbols: str) -> Block:
+def demonstration(name: str, *shown: str) -> Block:
     """Its code, the command that runs it, and the output that its test expects."""
     path = f"{DEMOS}/{name}.cpp"
-    code = excerpt(path, *symbols, "main")
+    code = excerpt(path, *shown, "main")
     output = existing(f"{DEMOS}/{name}.txt").read_text("utf-8")
     rest = (
         f"\n\n```sh\ng++ -std=c++20 {path} -o /tmp/demo && /tmp/demo\n```\n\n```text\n{output}```"
@@ -63,8 +65,6 @@ def checked_path(path: str) -> Text:
 def program_help(program: str, *words: str) -> Block:
     """What a program prints for --help."""
     if program in ("ladder", "./ladder"):
-        if words and words[0] not in COMMANDS:
-            raise LadderError(f"./ladder has no command {words[0]}")
         typed, path = "./ladder", ROOT / "ladder"
     else:
         path = BUILD / "bin" / program
@@ -99,40 +99,6 @@ def existing(path: str, folder: Path | None = None) -> Path:
     if not file.is_relative_to(top) or not file.is_file():
         raise LadderError(f"there is no file {path} in {top.name}/")
     return file
-
-
-def extent(symbol: doxygen.Symbol, lines: list[str]) -> range:
-    """Doxygen's lines, with the comment, template line and return type that come before them."""
-    code = [re.sub(COMMENT_OR_LITERAL, "", line).strip() for line in lines]
-    start = symbol.first - 1
-    while start > 0 and lines[start - 1].strip():
-        if code[start - 1].endswith((";", "{", "}", ":")) or code[start - 1].startswith("#"):
-            break
-        start -= 1
-    # Doxygen gives no end for a declaration, and takes a brace in an initialiser for the body's.
-    depth = 0
-    for index in range(start, len(lines)):
-        depth += code[index].count("{") - code[index].count("}")
-        ends = depth == 0 and code[index].endswith((";", "}"))
-        if ends and index + 1 >= (symbol.last or symbol.first):
-            return range(start, index + 1)
-    raise LadderError(f"cannot find the end of {symbol.name}")
-
-
-def _find(source: Path, typed: str) -> list[doxygen.Symbol]:
-    """Every overload of the name, or those whose parameters hold the text in brackets."""
-    name, _, wanted = typed.removesuffix(")").rpartition("(") if "(" in typed else (typed, "", "")
-    symbols = doxygen.symbols_in(source)
-    found = [s for s in symbols if f"::{s.name}".endswith(f"::{name}") and wanted in s.parameters]
-    # "Server" is the class, and not its constructor.
-    found = [s for s in found if not s.name.endswith(f"{name}::{name}")]
-    names = sorted({symbol.name for symbol in found})
-    if len(names) > 1:
-        raise LadderError(f"{typed} could be {' or '.join(names)}")
-    if not found:
-        there = dict.fromkeys("::".join(symbol.name.split("::")[-2:]) for symbol in symbols)
-        raise LadderError(f"the file has no {typed}; it has {', '.join(there)}")
-    return found
 
 
 def _link(path: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from tools.errors import LadderError
+from tools.setup.errors import LadderError
 
 TOP = "\0"  # In a plain form's links: the top of the repository.
 SomeText = TypeVar("SomeText", bound="Text")

@@ -21,7 +21,7 @@ from tools.bench import (
 from tools.bench.results import Case, Cell, SuiteResults
 from tools.bench.scoreboard import Scoreboard
 from tools.book.expand import Block, Html
-from tools.errors import LadderError
+from tools.setup.errors import LadderError
 
 # These suites measure again what the scoreboard or another suite has measured, to pair it with
 # other contenders. The book takes only ratios from them, so that one case has one figure.

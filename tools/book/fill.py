@@ -9,8 +9,8 @@ from pathlib import Path
 from tools.book import scenes
 from tools.book.directives import DIRECTIVES
 from tools.book.expand import TOP, Block, Directive, Found, Text, replace
-from tools.errors import LadderError, say
-from tools.paths import DOCS, ROOT
+from tools.setup.errors import LadderError, say
+from tools.setup.paths import DOCS, ROOT
 
 PICTURES = DOCS / "figures"
 JOIN = "\1"  # In place of the line end before it.

@@ -12,7 +12,7 @@ from mkdocs.structure.pages import Page
 from tools.book import api, search, sources
 from tools.book.directives import DIRECTIVES
 from tools.book.expand import Expansion, expand
-from tools.paths import BUILD
+from tools.setup.paths import BUILD
 
 # Anything but a link that the reader may choose to follow.
 REMOTE = re.compile(

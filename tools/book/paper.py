@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tools.errors import LadderError
-from tools.paths import ROOT
+from tools.setup.errors import LadderError
+from tools.setup.paths import ROOT
 
 PRINT_SECONDS = 300
 TITLE = """<h1 class="book-title">I/O Ladder</h1>

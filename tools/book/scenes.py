@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from tools.book.expand import Html
-from tools.watch import model, page, still
+from tools.rig.recording import model
+from tools.watch import page, still
 
 
 def scene(name: str) -> Html:

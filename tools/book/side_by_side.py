@@ -7,7 +7,7 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 from tools.book.expand import Html
-from tools.diff import Block, FileDiff, compare, side, summary
+from tools.commands.diff import Block, FileDiff, compare, side, summary
 
 
 def diff(old: str, new: str, *names: str) -> Html:

@@ -5,7 +5,7 @@ from html import unescape
 
 from tools.book import excerpts
 from tools.book.expand import uses
-from tools.paths import DOCS, ROOT
+from tools.setup.paths import DOCS, ROOT
 
 FOLDER = "source"
 # The title of an excerpt, or a path in a sentence.

@@ -2,11 +2,11 @@
 
 from html import escape
 
-from tools import stages
 from tools.bench.tables import Table
 from tools.book.expand import Html
-from tools.errors import LadderError
-from tools.trace import model
+from tools.setup import stages
+from tools.setup.errors import LadderError
+from tools.watch.trace import model
 
 KEY = {"call": "system call", "wait": "system call that waits", "submit": "queue entry, not a call"}
 

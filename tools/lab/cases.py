@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tools.errors import LadderError
-from tools.lab import processes, support
+from tools.lab import support
 from tools.lab.catalog import Lab, Tests
-from tools.lab.processes import MEMORY_MIB, TOO_MUCH_MEMORY
 from tools.lab.starter import GIVEN
 from tools.lab.workshop import Setup
+from tools.rig import processes
+from tools.rig.processes import MEMORY_MIB, TOO_MUCH_MEMORY
+from tools.setup.errors import LadderError
 
 HANG = GIVEN / "hang.sh"
 MAX_REPORT_BYTES = 1 << 20

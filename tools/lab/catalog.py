@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from tools.errors import LadderError, UsageError
-from tools.paths import ROOT
-from tools.stages import Stage
+from tools.setup.errors import LadderError, UsageError
+from tools.setup.paths import ROOT
+from tools.setup.stages import Stage
 
 LABS = ROOT / "tools" / "lab" / "labs"
 BUGS = ROOT / "tests" / "bugs"

@@ -5,15 +5,12 @@ import json
 import shlex
 from pathlib import Path
 
-from tools import packages
-from tools.errors import UsageError
 from tools.lab import (
     catalog,
     editions,
     grade,
     marks,
     private,
-    processes,
     project,
     replay,
     report,
@@ -23,8 +20,11 @@ from tools.lab import (
 from tools.lab.cases import SLOW, Failure
 from tools.lab.catalog import Checkpoint
 from tools.lab.grader import Outcome, grading
-from tools.paths import ROOT
-from tools.terminal import Colours, add_colour_flag
+from tools.rig import processes
+from tools.setup import packages
+from tools.setup.errors import UsageError
+from tools.setup.paths import ROOT
+from tools.setup.terminal import Colours, add_colour_flag
 
 MAX_SECONDS = 86_400
 

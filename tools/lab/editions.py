@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from tools import packages
-from tools.errors import UnavailableError, say
-from tools.lock import locked
-from tools.paths import BUILD, ROOT
+from tools.setup import packages
+from tools.setup.errors import UnavailableError, say
+from tools.setup.lock import locked
+from tools.setup.paths import BUILD, ROOT
 
 CURRENT = 3
 UNMARKED = 1  # Its manifest has no "edition".

@@ -10,27 +10,18 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import build, environment
-from tools.errors import LadderError, UsageError, say
-from tools.lab import (
-    catalog,
-    editions,
-    grader,
-    markbook,
-    marks,
-    processes,
-    project,
-    report,
-    sandbox,
-)
+from tools.lab import catalog, editions, grader, markbook, marks, project, report, sandbox
 from tools.lab import submission as submissions
 from tools.lab.catalog import Checkpoint, Lab
 from tools.lab.markbook import Markbook, Result, Row
 from tools.lab.sandbox import Sandbox
 from tools.lab.workshop import Setup
-from tools.lock import locked
-from tools.paths import ROOT
-from tools.terminal import inert
+from tools.rig import processes
+from tools.setup import build, environment
+from tools.setup.errors import LadderError, UsageError, say
+from tools.setup.lock import locked
+from tools.setup.paths import ROOT
+from tools.setup.terminal import inert
 
 MAX_SUBMISSIONS = 2000
 MAX_JOBS = 64

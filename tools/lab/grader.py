@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from tools import build, packages, probe
-from tools.errors import LadderError, UnavailableError
-from tools.lab import cases, processes, support
+from tools.lab import cases, support
 from tools.lab.cases import Case, Failure
 from tools.lab.catalog import Checkpoint, Lab
 from tools.lab.own import OwnServer
 from tools.lab.starter import Files
 from tools.lab.workshop import BuildError, Setup, Workshop
-from tools.lock import locked
-from tools.paths import BUILD
+from tools.rig import probe, processes
+from tools.setup import build, packages
+from tools.setup.errors import LadderError, UnavailableError
+from tools.setup.lock import locked
+from tools.setup.paths import BUILD
 
 # Tests spend most of their time waiting, so more of them run than there may be cores.
 PARALLEL_TESTS = 4

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from tools.errors import LadderError
+from tools.setup.errors import LadderError
 
 MAX_FILE_BYTES = 1 << 20
 MAX_KEPT_BYTES = 32 << 20

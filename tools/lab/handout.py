@@ -5,7 +5,7 @@ import re
 import textwrap
 
 from tools.lab.catalog import Lab
-from tools.paths import ROOT
+from tools.setup.paths import ROOT
 
 COMMANDS = """\
 Run these in your folder. If it has a `./check`, type that in place of `ladder lab check`.

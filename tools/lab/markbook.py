@@ -10,11 +10,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from tools.errors import UsageError
 from tools.lab import report
 from tools.lab.catalog import Lab
 from tools.lab.marks import Scheme
-from tools.terminal import inert
+from tools.setup.errors import UsageError
+from tools.setup.terminal import inert
 
 FORMAT = 1
 STATE = "grading.json"

@@ -4,8 +4,8 @@ import argparse
 import re
 from dataclasses import dataclass
 
-from tools.errors import UsageError
 from tools.lab.catalog import Checkpoint, Lab
+from tools.setup.errors import UsageError
 
 FULL_MARKS = 100
 MAX_WEIGHT = 1000

@@ -4,10 +4,10 @@ import configparser
 import re
 from dataclasses import dataclass
 
-from tools.errors import LadderError
 from tools.lab.catalog import RUN_SCRIPT, Lab
 from tools.lab.starter import Files, as_checked_out
-from tools.paths import ROOT
+from tools.setup.errors import LadderError
+from tools.setup.paths import ROOT
 
 FOLDER = ROOT / "tests" / "mistakes"
 OWN_SOLUTION = ROOT / "tests" / "levels" / "server.py"

@@ -6,12 +6,12 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
-from tools.lab import processes
 from tools.lab.cases import Failure
 from tools.lab.catalog import RUN_SCRIPT, Tests
 from tools.lab.starter import Files, write
 from tools.lab.workshop import COMPILE_BYTES, COMPILE_SECONDS, Setup
-from tools.paths import ROOT
+from tools.rig import processes
+from tools.setup.paths import ROOT
 
 BUILD_SCRIPT = "build.sh"
 LEVEL_SECONDS = 300

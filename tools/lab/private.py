@@ -5,9 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from tools.errors import UsageError
-from tools.lock import locked
-from tools.paths import BUILD, ROOT
+from tools.setup.errors import UsageError
+from tools.setup.lock import locked
+from tools.setup.paths import BUILD, ROOT
 
 FOLDERS = ("common", "docs", "stages", "tests", "tools")
 MARKER = ".private"  # In the copy.

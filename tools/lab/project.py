@@ -10,11 +10,11 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tools.errors import UsageError
 from tools.lab import editions, handout
 from tools.lab.catalog import BUGS, DIFF_START, SKETCH, Lab
 from tools.lab.starter import GIVEN, NOT_WRITTEN, Files, starter, without_later_solutions, write
-from tools.paths import ROOT
+from tools.setup.errors import UsageError
+from tools.setup.paths import ROOT
 
 MANIFEST = "lab.json"
 FORMAT = 1
@@ -83,7 +83,8 @@ def exported(lab: Lab) -> Files:
         grader = without_later_solutions(lab, sources([*lab.parts, *test_parts(lab)]))
         grader = _pruned(grader | starter(lab))
         grader = {name: grader[name] for name in grader if not Path(name).name.startswith(HIDDEN)}
-    tools = ["ladder", ".clang-format", "tools/*.*", "tools/book/*.py", "tools/lab/*.py"]
+    tools = ["ladder", ".clang-format", "tools/*.py", "tools/setup/*.*", "tools/lab/*.py"]
+    tools += ["tools/rig/**/*.py", "tools/commands/*.py", "tools/requirements/*"]
     tools += ["tools/levels/*.py", "tools/lab/files/*.hpp", "tools/lab/files/*.sh"]
     tools += [f"tools/lab/files/{lab.name}.cpp", f"docs/labs/{lab.name}.md"]
     grader |= _read(path for pattern in tools for path in ROOT.glob(pattern))

@@ -8,13 +8,13 @@ import subprocess
 import threading
 from dataclasses import replace
 
-from tools import packages
-from tools.errors import LadderError, UsageError, say
 from tools.lab import cases, report
 from tools.lab.cases import Case, Failure
 from tools.lab.catalog import Checkpoint
 from tools.lab.grader import Grader
 from tools.lab.workshop import BuildError
+from tools.setup import packages
+from tools.setup.errors import LadderError, UsageError, say
 
 
 def run(grader: Grader, checkpoints: list[Checkpoint], name: str) -> int:

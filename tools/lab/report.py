@@ -12,7 +12,7 @@ from tools.lab.catalog import Checkpoint
 from tools.lab.grader import Outcome
 from tools.lab.marks import Scheme
 from tools.lab.submission import Submission
-from tools.terminal import Colours, inert
+from tools.setup.terminal import Colours, inert
 
 PLAIN = Colours("never")
 SHOWN_FAILURES = 3

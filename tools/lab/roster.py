@@ -8,7 +8,7 @@ from pathlib import Path
 
 import chardet
 
-from tools.errors import UsageError, say
+from tools.setup.errors import UsageError, say
 
 MAX_BYTES = 4 << 20
 # A first row with one of these words is the heading. Any other is a student, so none is dropped.

@@ -6,11 +6,11 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from tools import packages
-from tools.book import excerpts
-from tools.errors import LadderError
 from tools.lab.catalog import Lab, Task, labs_after
-from tools.paths import ROOT
+from tools.rig import symbols
+from tools.setup import packages
+from tools.setup.errors import LadderError
+from tools.setup.paths import ROOT
 
 # The contents of files, by their paths from the top of a project.
 Files = dict[str, bytes]
@@ -60,12 +60,12 @@ def body_of(task: Task) -> slice:
     text = source.read_text("utf-8")
     lines = text.splitlines(keepends=True)
     try:
-        (symbol,) = excerpts._find(source, task.symbol)
+        (symbol,) = symbols.find(source, task.symbol)
     except (LadderError, ValueError) as error:
         raise LadderError(f"{task.file} needs exactly one {task.symbol}: {error}") from None
-    end = len("".join(lines[: excerpts.extent(symbol, lines).stop]))
+    end = len("".join(lines[: symbols.extent(symbol, lines).stop]))
     # Backwards, because a constructor's initialisers may have braces too.
-    code = re.sub(excerpts.COMMENT_OR_LITERAL, lambda found: " " * len(found[0]), text[:end])
+    code = re.sub(symbols.COMMENT_OR_LITERAL, lambda found: " " * len(found[0]), text[:end])
     start = end = code.rindex("}")
     depth = 1
     while depth > 0:

@@ -6,12 +6,12 @@ import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tools.errors import UsageError
 from tools.lab import catalog, editions, handin, locate, project
 from tools.lab.catalog import RUN_SCRIPT, Lab
 from tools.lab.handin import BadHandInError, HandIn
 from tools.lab.project import FORMAT, MANIFEST, digest
 from tools.lab.starter import Files, starter
+from tools.setup.errors import UsageError
 
 REMEDY = "give a folder that ./ladder lab start made, or name the lab with --lab"
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tools import build, packages
-from tools.errors import LadderError, UnavailableError
 from tools.lab.catalog import Lab
-from tools.paths import BUILD, ROOT
-from tools.stages import Stage
+from tools.setup import build, packages
+from tools.setup.errors import LadderError, UnavailableError
+from tools.setup.paths import BUILD, ROOT
+from tools.setup.stages import Stage
 
 # The same folders and settings as in .ci/run, so that either can use what the other has built.
 SANITIZERS = {"asan": "address,undefined", "tsan": "thread"}
@@ -54,8 +54,7 @@ def conformance_suite() -> Path:
 
 @cache
 def _conformance_suite() -> Path:
-    options = [] if build.cached("CMAKE_GENERATOR") else _options(_ccache(), BUILD)
-    build.configure(required=["libgtest-dev"], options=options)
+    build.configure(required=["libgtest-dev"])
     build.build(["ladder-conformance"])
     return BUILD / "tests" / "ladder-conformance"
 
@@ -66,8 +65,8 @@ def _configured(sanitizer: str, stage: Stage | None) -> Path:
     settings = {**SETTINGS, "LADDER_SANITIZE": SANITIZERS[sanitizer]}
     if sanitizer == "tsan":
         packages.ensure(["clang"], ["libclang-rt-dev"])
-    if not build.cached("CMAKE_GENERATOR", folder):
-        settings |= _ccache() | ({"CMAKE_CXX_COMPILER": "clang++"} if sanitizer == "tsan" else {})
+        if not build.cached("CMAKE_GENERATOR", folder):
+            settings["CMAKE_CXX_COMPILER"] = "clang++"
     build.configure(
         [stage] if stage else [],
         required=["libgtest-dev", "ninja-build"],
@@ -77,10 +76,6 @@ def _configured(sanitizer: str, stage: Stage | None) -> Path:
     if build.cached("CMAKE_GENERATOR", folder) != "Ninja":
         raise LadderError(f"the grader needs {folder} to be built with Ninja; remove that folder")
     return folder
-
-
-def _ccache() -> dict[str, str]:
-    return {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache"} if packages.find_program("ccache") else {}
 
 
 def _options(settings: dict[str, str], folder: Path) -> list[str]:

@@ -6,11 +6,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-from tools.errors import LadderError
-from tools.lab import mistakes, processes, report
+from tools.lab import mistakes, report
 from tools.lab.catalog import Checkpoint, Lab
 from tools.lab.grader import Grader, Outcome, grading, prepare
 from tools.lab.starter import starter
+from tools.rig import processes
+from tools.setup.errors import LadderError
 
 # One compiles while another's tests wait.
 PARALLEL_LABS = 2

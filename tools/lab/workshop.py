@@ -10,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import build
-from tools.lab import locate, processes, project, support
+from tools.lab import locate, project, support
 from tools.lab.catalog import Lab
 from tools.lab.sandbox import Sandbox
 from tools.lab.starter import Files, as_checked_out, write
-from tools.paths import BUILD
+from tools.rig import processes
+from tools.setup import build
+from tools.setup.paths import BUILD
 
 COMPILE_SECONDS = 300
 COMPILE_BYTES = 4 << 30

@@ -6,14 +6,14 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
-from tools import packages
-from tools.errors import UsageError
-from tools.lab import processes
 from tools.lab.cases import SLOW
 from tools.levels import crowds, runner
 from tools.levels.runner import LEVELS, Result
 from tools.levels.server import Attached, Started
-from tools.terminal import inert
+from tools.rig import processes
+from tools.setup import packages
+from tools.setup.errors import UsageError
+from tools.setup.terminal import inert
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,11 +3,11 @@
 import resource
 from collections.abc import Callable
 
-from tools.errors import UnavailableError
 from tools.levels import site
 from tools.levels.case import OURS, Case, Level, expect_sleep
 from tools.levels.client import CaseError, Client
 from tools.levels.server import MOST_CONNECTIONS, Server
+from tools.setup.errors import UnavailableError
 
 MANY = Level(4, "Many clients at once")
 LARGE = Level(5, "Large replies to slow readers")

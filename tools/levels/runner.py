@@ -12,11 +12,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from tools.errors import UsageError
 from tools.levels import connections, crowds, requests, site
 from tools.levels.case import Case
 from tools.levels.client import CaseError, shown
 from tools.levels.server import MOST_CONNECTIONS, Attached, NotRunError, Place, Server, Started
+from tools.setup.errors import UsageError
 
 LEVELS = (
     requests.REPLY,

@@ -9,10 +9,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools import launch
-from tools.errors import UsageError
-from tools.lab import processes
 from tools.levels.client import CaseError, Client, comes_true, request
+from tools.rig import launch, processes
+from tools.setup.errors import UsageError
 
 START_SECONDS = 15
 MOST_CONNECTIONS = 10_100

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tools.trace import tracer
-from tools.trace.tracer import Tracer
+from tools.rig.recording import tracer
+from tools.rig.recording.tracer import Tracer
 
 LOOK_SECONDS = 0.0001
 # A server that does not fall asleep in this time is spinning, and the scene goes on without that.

@@ -7,11 +7,12 @@ import re
 import textwrap
 from pathlib import Path
 
-from tools import cli, launch
-from tools.errors import UsageError, say
-from tools.lab import processes
-from tools.paths import BUILD
-from tools.watch import lanes, model, page, perfetto, still
+from tools.rig import launch, processes
+from tools.rig.recording import model
+from tools.setup.arguments import Parser
+from tools.setup.errors import UsageError, say
+from tools.setup.paths import BUILD
+from tools.watch import lanes, page, perfetto, still
 from tools.watch.findings import findings
 from tools.watch.record import record
 from tools.watch.scenes import SCENES
@@ -63,7 +64,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Our options may also come after a server's flags.
-    _add_options(options := cli.Parser("./ladder watch", add_help=False, allow_abbrev=False))
+    _add_options(options := Parser("./ladder watch", add_help=False, allow_abbrev=False))
     args.server_flags = options.parse_known_args(args.server_flags, args)[1]
     if args.record is not None:
         return _record_for_the_book(args)

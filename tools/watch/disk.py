@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tools.bench import site
-from tools.errors import UnavailableError
-from tools.paths import BUILD
-from tools.trace import tracer
+from tools.rig.recording import tracer
+from tools.setup.errors import UnavailableError
+from tools.setup.paths import BUILD
 from tools.watch.clients import Peer
 
 # Each file, and the client that asks for it.

@@ -4,10 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tools.trace import purposes
-from tools.watch import meanings
-from tools.watch.meanings import family
-from tools.watch.model import IDLE, LONG_POLL, Client, Event, Recording, duration, listed, some
+from tools.rig.recording import meanings, purposes
+from tools.rig.recording.meanings import family
+from tools.rig.recording.model import (
+    IDLE,
+    LONG_POLL,
+    Client,
+    Event,
+    Recording,
+    duration,
+    listed,
+    some,
+)
 
 THREAD_CALLS = ("clone", "rseq", "set_robust_list", "rt_sigprocmask", "exit", "exit_group")
 MEMORY_CALLS = ("mmap", "mprotect", "munmap", "madvise")

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Literal
 
-from tools.watch.model import IDLE, LONG_POLL, Client, Event, Recording, Show, Thread, duration
+from tools.rig.recording.model import (
+    IDLE,
+    LONG_POLL,
+    Client,
+    Event,
+    Recording,
+    Show,
+    Thread,
+    duration,
+)
 
 # A light theme's colour, and a dark theme's.
 PALETTE = [

@@ -4,10 +4,10 @@ import shlex
 from html import escape
 from pathlib import Path
 
+from tools.rig.recording.model import Client, Event, Recording, Show, duration
 from tools.watch import lanes
 from tools.watch.findings import Finding, findings
 from tools.watch.lanes import Colour, Lane, Mark
-from tools.watch.model import Client, Event, Recording, Show, duration
 from tools.watch.scenes import SCENES
 
 HERE = Path(__file__).parent

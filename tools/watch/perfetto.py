@@ -2,8 +2,8 @@
 
 import json
 
+from tools.rig.recording.model import FORMAT_VERSION, Show
 from tools.watch import lanes
-from tools.watch.model import FORMAT_VERSION, Show
 
 MAKER = "ladder watch"
 

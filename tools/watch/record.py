@@ -5,13 +5,13 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from tools import launch
-from tools.trace import strace
-from tools.trace.tracer import MAX_EVENTS, MAX_LOG_BYTES, Tracer, traced
+from tools.rig import launch
+from tools.rig.recording import strace
+from tools.rig.recording.model import IDLE, Client, Event, Recording, duration
+from tools.rig.recording.reader import Reader
+from tools.rig.recording.tracer import MAX_EVENTS, MAX_LOG_BYTES, Tracer, traced
 from tools.watch import disk
 from tools.watch.clients import Clients, Peer
-from tools.watch.model import IDLE, Client, Event, Recording, duration
-from tools.watch.reader import Reader
 from tools.watch.scenes import WARM_UP, Scene
 
 STRACE_WIDTH = 128  # So that it shows every block of a large io_submit.

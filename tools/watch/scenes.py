@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.trace.record import CLIENT_HELLO, MESSAGE, WORKER_HELLO
-from tools.trace.tracer import ANY_SLEEP, PATIENCE_SECONDS
+from tools.rig.recording.model import IDLE
+from tools.rig.recording.tracer import ANY_SLEEP, PATIENCE_SECONDS
 from tools.watch import disk
 from tools.watch.clients import Clients, Connection
-from tools.watch.model import IDLE
+from tools.watch.trace.record import CLIENT_HELLO, MESSAGE, WORKER_HELLO
 
 WARM_UP = "warm-up"  # The client that comes before the scene.
 IDLE_CLIENTS = 100

@@ -5,10 +5,10 @@ import textwrap
 from html import escape
 from itertools import zip_longest
 
+from tools.rig.recording.model import Recording, Show
 from tools.watch import lanes
 from tools.watch.findings import findings
 from tools.watch.lanes import Colour, Mark
-from tools.watch.model import Recording, Show
 from tools.watch.scenes import SCENES
 
 WIDTH, MARGIN, NAMES = 860, 12, 96

@@ -6,8 +6,8 @@ from tools.bench.servers import Server
 from tools.bench.suites import SUITES
 from tools.bench.suites.keepalive import thread_counts
 from tools.bench.trial import is_load_bound
-from tools.cli import Parser
-from tools.errors import UsageError
+from tools.setup.arguments import Parser
+from tools.setup.errors import UsageError
 
 
 def chosen(*words):

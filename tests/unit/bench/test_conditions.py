@@ -10,7 +10,7 @@ import pytest
 
 from tools.bench import busy, network, processes, site
 from tools.bench.suites import cold
-from tools.paths import ROOT
+from tools.setup.paths import ROOT
 
 SPIN = "import os; print(flush=True); parent = os.getppid()\nwhile os.getppid() == parent: pass"
 PREFER_CUBIC = (

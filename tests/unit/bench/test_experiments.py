@@ -12,7 +12,7 @@ from tools.bench.processes import VoidError
 from tools.bench.progress import Progress
 from tools.bench.results import SuiteResults
 from tools.bench.suites import drivers, herd, seek
-from tools.errors import UnavailableError, UsageError
+from tools.setup.errors import UnavailableError, UsageError
 
 
 @pytest.fixture

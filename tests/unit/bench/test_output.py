@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tools import stages
 from tools.bench import charts, compare, output, report, rerun, results, tables
 from tools.bench.results import MissingResultError, Results
-from tools.errors import UsageError
+from tools.setup import stages
+from tools.setup.errors import UsageError
 
 CPU = {"03-epoll": [10, 11, 12], "nginx": [20, 22, 24]}
 

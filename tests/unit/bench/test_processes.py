@@ -8,7 +8,7 @@ import pytest
 
 from tools.bench import processes, site, usage
 from tools.bench.processes import VoidError
-from tools.paths import ROOT
+from tools.setup.paths import ROOT
 
 BURN = "import time\nwhile time.thread_time() < 0.1: pass"
 # Spends a tenth of a second in a thread that ends, and another in a child that stays.

@@ -3,7 +3,7 @@ import pytest
 from tools.bench import busy, report, scoreboard_chart, terminal
 from tools.bench.results import Cell, Results, SuiteResults
 from tools.bench.scoreboard import COLUMNS, WITH_CACHE, WITHOUT_CACHE, Scoreboard
-from tools.stages import all_stages
+from tools.setup.stages import all_stages
 
 RATE, AB_CPU, MEMORY, *_, ECHO = COLUMNS
 

@@ -5,8 +5,8 @@ import pytest
 from tools.bench import results
 from tools.book import diagrams, excerpts, figures, timelines
 from tools.book.expand import Block, Html, expand
-from tools.errors import LadderError
-from tools.trace import model
+from tools.setup.errors import LadderError
+from tools.watch.trace import model
 
 DIRECTIVES = {
     "word": lambda text, *, times="1": text * int(times),

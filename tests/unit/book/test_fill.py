@@ -4,7 +4,7 @@ import pytest
 
 from tools.book import fill
 from tools.book.expand import TOP, Block, Html, Text, expand
-from tools.errors import LadderError
+from tools.setup.errors import LadderError
 
 SVG = '<svg viewBox="0 0 9 9" aria-label="A dot"><circle r="1"/></svg>'
 

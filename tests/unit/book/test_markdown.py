@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tools.paths import DOCS, ROOT
+from tools.setup.paths import DOCS, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tools.paths import DOCS
+from tools.setup.paths import DOCS
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("LADDER_TEST_PROTOTYPES"),

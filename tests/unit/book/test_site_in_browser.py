@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from tools import packages
-from tools.paths import BUILD, DOCS
+from tools.setup import packages
+from tools.setup.paths import BUILD, DOCS
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("LADDER_TEST_BROWSER"), reason="the book is opened by .ci/run site"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tools.paths import DOCS
+from tools.setup.paths import DOCS
 
 DEMOS = sorted((DOCS / "examples" / "demos").glob("*.cpp"))
 

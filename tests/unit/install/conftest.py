@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from tools import build, probe, stages
-from tools.paths import BUILD, DOCS
+from tools.rig import probe
+from tools.setup import build, stages
+from tools.setup.paths import BUILD, DOCS
 
 PATIENCE = 900
 

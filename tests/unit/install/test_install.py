@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from tools import build
-from tools.paths import BUILD, ROOT
+from tools.setup import build
+from tools.setup.paths import BUILD, ROOT
 
 slow = pytest.mark.skipif(
     "LADDER_TEST_PACKAGES" not in os.environ, reason="packaging is tested by .ci/run packages"

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from tools.lab import catalog, project, starter
-from tools.paths import ROOT
+from tools.setup.paths import ROOT
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import zipfile
 
 import pytest
 
-from tools.errors import UsageError
 from tools.lab import catalog, marks, mistakes, roster, sandbox, starter
-from tools.paths import ROOT
+from tools.setup.errors import UsageError
+from tools.setup.paths import ROOT
 
 grades = pytest.mark.skipif(
     "LADDER_TEST_GRADER" not in os.environ, reason="the grader's tests run in .ci/run labs"

@@ -7,11 +7,11 @@ import subprocess
 
 import pytest
 
-from tools.errors import UnavailableError, UsageError
 from tools.lab import editions, report, submission
 from tools.lab.cases import Failure
 from tools.lab.grader import Outcome
-from tools.paths import ROOT
+from tools.setup.errors import UnavailableError, UsageError
+from tools.setup.paths import ROOT
 
 pytestmark = pytest.mark.skipif(
     not all(map(shutil.which, ("doxygen", "patch", "git"))), reason="needs doxygen, patch and git"

@@ -9,9 +9,9 @@ from functools import cache
 
 import pytest
 
-from tools.errors import UsageError
 from tools.lab import catalog, handin, marks, mistakes, project, report, starter, submission
-from tools.paths import DOCS, ROOT
+from tools.setup.errors import UsageError
+from tools.setup.paths import DOCS, ROOT
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("doxygen") and shutil.which("patch")), reason="labs need doxygen and patch"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tools import build
 from tools.lab import catalog, grader, project, starter, support
-from tools.paths import BUILD, ROOT
+from tools.setup import build
+from tools.setup.paths import BUILD, ROOT
 
 pytestmark = pytest.mark.skipif(
     "LADDER_TEST_GRADER" not in os.environ, reason="the grader's tests run in .ci/run labs"

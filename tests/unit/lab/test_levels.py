@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from tools import launch
 from tools.levels.client import comes_true
 from tools.levels.runner import LEVELS
-from tools.paths import BUILD, DOCS, ROOT
+from tools.rig import launch
+from tools.setup.paths import BUILD, DOCS, ROOT
 
 SERVERS = ROOT / "tests" / "levels"
 sampled = pytest.mark.skipif(

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from tools.lab import catalog, private, starter
-from tools.paths import ROOT
+from tools.setup.paths import ROOT
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("doxygen") and shutil.which("patch")), reason="labs need doxygen and patch"

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tools.paths import ROOT
+from tools.setup.paths import ROOT
 
 OWN_SERVER = """#!{python} -IS
 import os, socket, sys

@@ -2,9 +2,10 @@ import subprocess
 
 import pytest
 
-from tools import build, packages, probe
-from tools.errors import LadderError
-from tools.stages import Stage
+from tools.rig import probe
+from tools.setup import build, packages
+from tools.setup.errors import LadderError
+from tools.setup.stages import Stage
 
 
 @pytest.fixture

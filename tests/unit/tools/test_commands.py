@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 
-from tools import packages, probe, stages
-from tools.paths import BUILD, ROOT
+from tools.rig import probe
+from tools.setup import packages, stages
+from tools.setup.paths import BUILD, ROOT
 
 BLOCKED = [BUILD / "tests" / "without-io-uring"]
 

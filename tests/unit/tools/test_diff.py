@@ -4,8 +4,10 @@ import subprocess
 
 import pytest
 
-from tools import cli, diff, stages
+from tools.__main__ import main
 from tools.book import side_by_side
+from tools.commands import diff
+from tools.setup import stages
 
 
 @pytest.fixture
@@ -57,7 +59,7 @@ def test_the_idea_comes_first_and_the_flags_last(two_stages):
 def test_a_path_means_the_folder_at_that_path(two_stages, tmp_path, capsys, typed):
     mine = shutil.copytree(two_stages[1].folder, tmp_path / "my lab/stages/02-new")
     (mine / "added.hpp").write_text("int y;\nint mine;\n")
-    assert cli.main(["diff", "2", f"./{typed}"]) == 0
+    assert main(["diff", "2", f"./{typed}"]) == 0
     output = capsys.readouterr().out
     assert output.startswith("--- stages/02-new/added.hpp\n+++ my lab/stages/02-new/added.hpp\n")
     assert "-int z;\n+int mine;\n" in output
@@ -76,13 +78,13 @@ def test_a_path_means_the_folder_at_that_path(two_stages, tmp_path, capsys, type
 )
 def test_a_path_that_cannot_be_used_is_refused(two_stages, tmp_path, capsys, arguments, words):
     (tmp_path / "server.cpp").write_text("mine\n")
-    assert cli.main(["diff", "1", *arguments]) == 2
+    assert main(["diff", "1", *arguments]) == 2
     assert words in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("typed", ["server.cpp", "Server", "stages/02-new/server.cpp"])
 def test_one_file(two_stages, capsys, typed):
-    assert cli.main(["diff", "1", "new", typed]) == 0
+    assert main(["diff", "1", "new", typed]) == 0
     output = capsys.readouterr().out
     assert (
         "@@ -1,5 +1,5 @@\n namespace stage02 {\n void run() {\n-  poll();\n+  a<b>();\n" in output
@@ -91,12 +93,12 @@ def test_one_file(two_stages, capsys, typed):
 
 
 def test_colour_on_request(two_stages, capsys):
-    cli.main(["diff", "1", "2", "--color", "always"])
+    main(["diff", "1", "2", "--color", "always"])
     assert "\033[31m-  poll();\033[0m\n" in capsys.readouterr().out
 
 
 def test_an_unknown_file_lists_the_real_ones(two_stages, capsys):
-    assert cli.main(["diff", "1", "2", "nope.cpp"]) == 2
+    assert main(["diff", "1", "2", "nope.cpp"]) == 2
     assert "run.cpp, server.cpp" in capsys.readouterr().err
 
 

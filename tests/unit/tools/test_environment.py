@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from tools import environment
-from tools.errors import LadderError
+from tools.setup import environment
+from tools.setup.errors import LadderError
 
 
 class Tools:

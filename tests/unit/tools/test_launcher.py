@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from tools import serve
-from tools.errors import UsageError
-from tools.paths import ROOT
-from tools.stages import Stage, all_stages, resolve
+from tools.commands import serve
+from tools.setup.errors import UsageError
+from tools.setup.paths import ROOT
+from tools.setup.stages import Stage, all_stages, resolve
 
 NAMES = "01-thread-per-connection 02-thread-pool 03-epoll 05-io-uring 06-io-uring-tuned"
 STAGES = [Stage(name) for name in NAMES.split()]

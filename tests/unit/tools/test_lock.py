@@ -2,12 +2,12 @@ import os
 import subprocess
 import sys
 
-from tools.lock import locked
-from tools.paths import ROOT
+from tools.setup.lock import locked
+from tools.setup.paths import ROOT
 
 WAITER = """
 import pathlib, sys
-from tools.lock import locked
+from tools.setup.lock import locked
 with locked(pathlib.Path(sys.argv[1])):
     pass
 """

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from tools import packages
-from tools.errors import LadderError
+from tools.setup import packages
+from tools.setup.errors import LadderError
 
 # Installs as Debian does: all or nothing, enabling each service, and starting it if allowed.
 APT_GET = """

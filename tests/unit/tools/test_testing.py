@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from tools import build, packages, testing
-from tools.paths import ROOT
-from tools.stages import Stage
+from tools.commands import testing
+from tools.setup import build, packages
+from tools.setup.paths import ROOT
+from tools.setup.stages import Stage
 
 CTESTS = """
 cmake_minimum_required(VERSION 3.22)

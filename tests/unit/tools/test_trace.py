@@ -5,12 +5,13 @@ from collections import Counter
 
 import pytest
 
-from tools import launch, probe, stages
-from tools.errors import LadderError
-from tools.trace import model
-from tools.trace.events import events_of
-from tools.trace.record import StuckError, record
-from tools.trace.strace import read_calls, role
+from tools.rig import launch, probe
+from tools.rig.recording.strace import read_calls, role
+from tools.setup import stages
+from tools.setup.errors import LadderError
+from tools.watch.trace import model
+from tools.watch.trace.events import events_of
+from tools.watch.trace.record import StuckError, record
 
 CLIENT = "5<TCP:[127.0.0.1:80->127.0.0.1:4000]>"
 START_UP = f"""\
@@ -150,7 +151,7 @@ def test_a_program_of_your_own_is_traced(ladder, own_server):
 
 
 def test_a_server_that_hangs_gives_a_trace_that_ends_where_it_does(own_server, monkeypatch):
-    monkeypatch.setattr("tools.trace.record.PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("tools.watch.trace.record.PATIENCE_SECONDS", 1)
     server = launch.resolve(str(own_server("client.recv(999); client.recv(999)")))
     with pytest.raises(StuckError, match=r"did not answer.*is blocked") as caught:
         record(server, "http")

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from tools import launch, probe, stages
-from tools.errors import LadderError
-from tools.paths import DOCS, ROOT
-from tools.watch import model, page, perfetto, still
+from tools.rig import launch, probe
+from tools.rig.recording import model
+from tools.setup import stages
+from tools.setup.errors import LadderError
+from tools.setup.paths import DOCS, ROOT
+from tools.watch import page, perfetto, still
 from tools.watch.findings import findings
 from tools.watch.record import record
 from tools.watch.scenes import IDLE_CLIENTS, SCENES
@@ -172,7 +174,7 @@ def test_a_labs_folder_is_built_and_only_read(ladder, tmp_path):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("tools.trace.tracer.PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("tools.rig.recording.tracer.PATIENCE_SECONDS", 1)
     monkeypatch.setattr("tools.watch.clients.SETTLE_SECONDS", 0.1)
 
 
@@ -206,7 +208,7 @@ class listener:
 
 @pytest.mark.usefixtures("impatient")
 def test_the_log_has_a_limit(own_server, monkeypatch):
-    monkeypatch.setattr("tools.trace.tracer.MAX_LOG_BYTES", 200_000)
+    monkeypatch.setattr("tools.rig.recording.tracer.MAX_LOG_BYTES", 200_000)
     recording = watch(own_server("pass", start="sum(iter(os.getppid, 0))"))
     assert {call.name for call in recording.calls} == {"getppid"}
     assert "never listened" in told(recording) and "own code" not in told(recording)
@@ -218,7 +220,7 @@ def test_a_server_that_reads_only_once_is_found_out(own_server):
 
 
 def test_a_server_that_never_listens_gives_its_last_calls(own_server, monkeypatch):
-    monkeypatch.setattr("tools.probe.START_SECONDS", 2)
+    monkeypatch.setattr("tools.rig.probe.START_SECONDS", 2)
     recording = watch(own_server("pass", start="os.read(os.pipe()[0], 1)"))
     assert re.search(r"never listened.*blocked in read\(pipe\)", told(recording))
 

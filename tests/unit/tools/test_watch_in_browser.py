@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from tools import packages
-from tools.watch import model, page
+from tools.rig.recording import model
+from tools.setup import packages
+from tools.watch import page
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("LADDER_TEST_BROWSER"), reason="the timeline is opened by .ci/run scenes"

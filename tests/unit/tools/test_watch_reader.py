@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from tools.errors import LadderError
-from tools.trace.strace import role
-from tools.trace.tracer import MAX_EVENTS, Tracer
-from tools.watch import model
-from tools.watch.reader import Reader
+from tools.rig.recording import model
+from tools.rig.recording.reader import Reader
+from tools.rig.recording.strace import role
+from tools.rig.recording.tracer import MAX_EVENTS, Tracer
+from tools.setup.errors import LadderError
 
 LISTENER = "3<TCP:[127.0.0.1:80]>"
 A, B = (f"{fd}<TCP:[127.0.0.1:80->127.0.0.1:400{fd}]>" for fd in (5, 6))

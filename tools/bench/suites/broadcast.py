@@ -13,7 +13,7 @@ from tools.bench.results import Case
 from tools.bench.servers import Contender, Launch, Setup
 from tools.bench.trial import Trial
 from tools.bench.views import View
-from tools.paths import BUILD
+from tools.setup.paths import BUILD
 
 PROGRAM = BUILD / "bench" / "broadcast-bench"
 CHANNELS = ("mutex", "mwcas")

@@ -16,7 +16,7 @@ from tools.bench.servers import Setup
 from tools.bench.site import Resource
 from tools.bench.trial import Trial
 from tools.bench.views import View
-from tools.paths import BUILD
+from tools.setup.paths import BUILD
 
 CONNECTIONS = 16
 FILES = ("4K", "100K")

@@ -5,7 +5,7 @@ import json
 from tools.bench import processes
 from tools.bench.processes import Command, VoidError
 from tools.bench.trial import Trial
-from tools.errors import UnavailableError
+from tools.setup.errors import UnavailableError
 
 
 def output_of(command: Command, timeout: float) -> str:

@@ -11,8 +11,8 @@ from tools.bench.servers import Contender
 from tools.bench.suites import drivers, keepalive, runs
 from tools.bench.trial import Trial
 from tools.bench.views import View
-from tools.errors import UnavailableError
-from tools.paths import BUILD
+from tools.setup.errors import UnavailableError
+from tools.setup.paths import BUILD
 
 PROGRAM = BUILD / "bench" / "herd"
 STAGE = "03-epoll"

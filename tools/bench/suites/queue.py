@@ -12,7 +12,7 @@ from tools.bench.servers import Contender
 from tools.bench.suites import runs
 from tools.bench.trial import Trial
 from tools.bench.views import View
-from tools.paths import BUILD
+from tools.setup.paths import BUILD
 
 STAGE = "02-thread-pool"
 PROGRAM = BUILD / "bench" / "queue-bench"

@@ -9,7 +9,7 @@ from tools.bench.servers import Contender
 from tools.bench.suites import drivers
 from tools.bench.trial import Trial
 from tools.bench.views import View
-from tools.paths import BUILD
+from tools.setup.paths import BUILD
 
 PROGRAM = BUILD / "bench" / "seek-bench"
 # The driver times each beside the pool, so the pool's own row shows the noise.

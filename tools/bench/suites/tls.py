@@ -5,7 +5,6 @@ import ssl
 from dataclasses import replace
 from pathlib import Path
 
-from tools import build
 from tools.bench import loads, processes, site
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
@@ -15,7 +14,8 @@ from tools.bench.servers import Server, Setup
 from tools.bench.suites import runs
 from tools.bench.trial import Trial
 from tools.bench.views import View
-from tools.errors import UnavailableError
+from tools.setup import build
+from tools.setup.errors import UnavailableError
 
 # With TLS a run begins with 100 handshakes, which must be a small part of it. They still decide
 # the worst latencies, so no view shows those.

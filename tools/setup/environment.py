@@ -8,10 +8,10 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools import packages
-from tools.errors import LadderError, say
-from tools.lock import locked
-from tools.paths import BUILD, ROOT
+from tools.setup import packages
+from tools.setup.errors import LadderError, say
+from tools.setup.lock import locked
+from tools.setup.paths import BUILD, ROOT
 
 VENV = BUILD / "venv"
 PYTHON = VENV / "bin" / "python"

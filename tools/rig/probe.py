@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import build
-from tools.errors import LadderError, UnavailableError, UsageError
-from tools.paths import BUILD
-from tools.stages import Stage
+from tools.setup import build
+from tools.setup.errors import LadderError, UnavailableError, UsageError
+from tools.setup.paths import BUILD
+from tools.setup.stages import Stage
 
 START_SECONDS = 20
 STOP_SECONDS = 10

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.errors import UsageError
-from tools.paths import BUILD, ROOT
+from tools.setup.errors import UsageError
+from tools.setup.paths import BUILD, ROOT
 
 
 @dataclass(frozen=True, order=True)

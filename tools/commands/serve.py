@@ -5,8 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from tools import build, packages, probe, stages
-from tools.errors import UnavailableError, UsageError
+from tools.rig import probe
+from tools.setup import build, packages, stages
+from tools.setup.errors import UnavailableError, UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,9 @@ import errno
 import os
 import re
 
-from tools.trace import purposes, queues
-from tools.trace.strace import Call
-from tools.watch.model import IDLE, Event, duration, listed, some
+from tools.rig.recording import purposes, queues
+from tools.rig.recording.model import IDLE, Event, duration, listed, some
+from tools.rig.recording.strace import Call
 
 ERRORS = {"EAGAIN": "not now", "ETIME": "the time has come", "ECANCELED": "withdrawn"}
 TRANSFERS = ("read", "write", "sendfile", "splice")

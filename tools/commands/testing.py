@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tools import build, environment, packages, probe, stages
-from tools.errors import UnavailableError, UsageError
-from tools.paths import BUILD, ROOT
+from tools.rig import probe
+from tools.setup import build, environment, packages, stages
+from tools.setup.errors import UnavailableError, UsageError
+from tools.setup.paths import BUILD, ROOT
 
 # Conformance tests spend most of their time waiting, so more of them run than there are cores.
 PARALLEL_TESTS = 8

@@ -1,4 +1,4 @@
-"""Runs Doxygen: for the API reference, and to learn where each symbol's lines are."""
+"""Finds the lines of a C++ symbol, with Doxygen: for the book's excerpts and the labs' starters."""
 
 import re
 import subprocess
@@ -9,8 +9,10 @@ from functools import lru_cache
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tools.errors import LadderError
-from tools.paths import ROOT
+from tools.setup.errors import LadderError
+from tools.setup.paths import ROOT
+
+COMMENT_OR_LITERAL = r"""//.*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)*'"""
 
 
 @dataclass(frozen=True, order=True)
@@ -22,9 +24,38 @@ class Symbol:
     parameters: str
 
 
-def write_api_reference(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    _run((ROOT / "tools/book/Doxyfile").read_text() + f'OUTPUT_DIRECTORY = "{folder}"\n')
+def extent(symbol: Symbol, lines: list[str]) -> range:
+    """Doxygen's lines, with the comment, template line and return type that come before them."""
+    code = [re.sub(COMMENT_OR_LITERAL, "", line).strip() for line in lines]
+    start = symbol.first - 1
+    while start > 0 and lines[start - 1].strip():
+        if code[start - 1].endswith((";", "{", "}", ":")) or code[start - 1].startswith("#"):
+            break
+        start -= 1
+    # Doxygen gives no end for a declaration, and takes a brace in an initialiser for the body's.
+    depth = 0
+    for index in range(start, len(lines)):
+        depth += code[index].count("{") - code[index].count("}")
+        ends = depth == 0 and code[index].endswith((";", "}"))
+        if ends and index + 1 >= (symbol.last or symbol.first):
+            return range(start, index + 1)
+    raise LadderError(f"cannot find the end of {symbol.name}")
+
+
+def find(source: Path, typed: str) -> list[Symbol]:
+    """Every overload of the name, or those whose parameters hold the text in brackets."""
+    name, _, wanted = typed.removesuffix(")").rpartition("(") if "(" in typed else (typed, "", "")
+    symbols = symbols_in(source)
+    found = [s for s in symbols if f"::{s.name}".endswith(f"::{name}") and wanted in s.parameters]
+    # "Server" is the class, and not its constructor.
+    found = [s for s in found if not s.name.endswith(f"{name}::{name}")]
+    names = sorted({symbol.name for symbol in found})
+    if len(names) > 1:
+        raise LadderError(f"{typed} could be {' or '.join(names)}")
+    if not found:
+        there = dict.fromkeys("::".join(symbol.name.split("::")[-2:]) for symbol in symbols)
+        raise LadderError(f"the file has no {typed}; it has {', '.join(there)}")
+    return found
 
 
 def symbols_in(file: Path) -> list[Symbol]:
@@ -37,7 +68,7 @@ def symbols_in(file: Path) -> list[Symbol]:
 def _symbols(sources: tuple[tuple[Path, int], ...]) -> list[Symbol]:
     everything = ["ALL", "PRIVATE", "STATIC", "ANON_NSPACES", "LOCAL_CLASSES"]
     with tempfile.TemporaryDirectory() as scratch:
-        _run(
+        run_doxygen(
             "INPUT = " + " ".join(f'"{path}"' for path, _ in sources) + "\n"
             f'OUTPUT_DIRECTORY = "{scratch}"\n'
             "GENERATE_XML = YES\nXML_PROGRAMLISTING = NO\nGENERATE_HTML = NO\n"
@@ -75,7 +106,7 @@ def _places(element: ElementTree.Element, name: str) -> Iterator[Symbol]:
         yield Symbol(ROOT / declared, int(line), None, name, parameters)
 
 
-def _run(settings: str) -> None:
+def run_doxygen(settings: str) -> None:
     result = subprocess.run(
         ["doxygen", "-"], input=f"QUIET = YES\n{settings}", cwd=ROOT, capture_output=True, text=True
     )

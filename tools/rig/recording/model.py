@@ -5,8 +5,8 @@ from dataclasses import MISSING, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from tools.errors import LadderError
-from tools.paths import DOCS
+from tools.setup.errors import LadderError
+from tools.setup.paths import DOCS
 
 FORMAT_VERSION = 1
 RECORDED = DOCS / "scenes"

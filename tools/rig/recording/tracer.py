@@ -9,10 +9,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from tools import build, launch, packages
-from tools.errors import LadderError, UnavailableError
-from tools.paths import BUILD
-from tools.trace.strace import Call, Namer, read_calls
+from tools.rig import launch
+from tools.rig.recording.strace import Call, Namer, read_calls
+from tools.setup import build, packages
+from tools.setup.errors import LadderError, UnavailableError
+from tools.setup.paths import BUILD
 
 MAX_LOG_BYTES = 16 << 20
 MAX_EVENTS = 3000  # In what we show of it.

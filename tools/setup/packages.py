@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools.errors import LadderError, say
-from tools.paths import BUILD, ROOT
+from tools.setup.errors import LadderError, say
+from tools.setup.paths import BUILD, ROOT
 
 # What the commands in the chapters and the lab handouts use, beside our own programs.
 CHAPTER_TOOLS = ["curl", "netcat-openbsd", "procps", "iproute2", "strace", "wrk"]
@@ -61,7 +61,7 @@ HEADERS = {
 PERF = "linux-perf"
 UBUNTU_KERNEL_TOOLS = Path("/usr/lib/linux-tools")
 
-INSTALLER = ROOT / "tools" / "apt-install.sh"
+INSTALLER = ROOT / "tools" / "setup" / "apt-install.sh"
 INTERRUPTED = Path("/var/lib/io-ladder-installing")
 NOT_ROOT = 77
 RETRY_SECONDS = 3600

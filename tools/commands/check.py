@@ -7,9 +7,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tools.errors import UnavailableError, UsageError
-from tools.lab import processes, support
+from tools.lab import support
 from tools.levels import command as levels
+from tools.rig import processes
+from tools.setup.errors import UnavailableError, UsageError
 
 PROTOCOLS = ["http", "broker"]
 SKIPPED = 77

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.errors import say
+from tools.setup.errors import say
 
 
 @contextmanager

@@ -5,12 +5,11 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import chain
 
-from tools.trace import purposes, queues, strace
-from tools.trace.events import keyword
-from tools.trace.strace import Call
-from tools.trace.tracer import MAX_EVENTS, Tracer
-from tools.watch import meanings
-from tools.watch.model import Event, Recording, Thread, some
+from tools.rig.recording import meanings, purposes, queues, strace
+from tools.rig.recording.model import Event, Recording, Thread, some
+from tools.rig.recording.strace import Call
+from tools.rig.recording.tracer import MAX_EVENTS, Tracer
+from tools.watch.trace.events import keyword
 
 NAMED = r"(\d+)<([^<>]*)>"  # A descriptor, such as 7<quick 1>.
 EPOLL_DATA = r"events=([\w|]+), data=(\{[^}]*\}|\w+)"

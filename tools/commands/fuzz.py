@@ -8,9 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tools import build, packages
-from tools.errors import LadderError, UsageError
-from tools.paths import BUILD, ROOT
+from tools.setup import build, packages
+from tools.setup.errors import LadderError, UsageError
+from tools.setup.paths import BUILD, ROOT
 
 SEEDS = ROOT / "tests" / "fuzz" / "seeds"
 FOLDER = BUILD / "fuzz"

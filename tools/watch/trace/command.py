@@ -3,12 +3,12 @@
 import argparse
 import sys
 
-from tools import launch, stages
-from tools.errors import UsageError, say
-from tools.lab import processes
-from tools.terminal import Colours, add_colour_flag
-from tools.trace import model
-from tools.trace.record import StuckError, record
+from tools.rig import launch, processes
+from tools.setup import stages
+from tools.setup.errors import UsageError, say
+from tools.setup.terminal import Colours, add_colour_flag
+from tools.watch.trace import model
+from tools.watch.trace.record import StuckError, record
 
 MARKS = {"submit": "  submit   ", "complete": "  complete "}
 COLOURS = {"call": "plain", "wait": "yellow", "submit": "cyan", "complete": "green"}

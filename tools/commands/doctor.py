@@ -5,8 +5,9 @@ import os
 import platform
 import resource
 
-from tools import build, packages, probe, stages
-from tools.errors import LadderError
+from tools.rig import probe
+from tools.setup import build, packages, stages
+from tools.setup.errors import LadderError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tools.trace import purposes, queues
-from tools.trace.model import Event
-from tools.trace.strace import Call
+from tools.rig.recording import purposes, queues
+from tools.rig.recording.strace import Call
+from tools.watch.trace.model import Event
 
 ROLES = r"\b(?:listener|client|worker|file|folder|eventfd|timerfd|pipe)\b"
 KEYWORDS = r"EPOLL_CTL_\w+|FUTEX_(?:WAIT|WAKE)|SHUT_\w+|\b(?:SO|TCP|F)_[A-Z_]+|FIONREAD|[ST]IOCOUTQ"

@@ -14,10 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tools import build, packages, probe, serve, stages
-from tools.errors import LadderError, UnavailableError, UsageError
+from tools.commands import serve
 from tools.lab import catalog, project, submission
-from tools.paths import BUILD
+from tools.rig import probe
+from tools.setup import build, packages, stages
+from tools.setup.errors import LadderError, UnavailableError, UsageError
+from tools.setup.paths import BUILD
 
 FIRST_SERVER = ("first", "first-server", "one-at-a-time")
 KEPT_OUTPUT_BYTES = 4096

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tools import packages
-from tools.errors import LadderError, say
-from tools.lock import locked
-from tools.paths import BUILD, ROOT
-from tools.stages import Stage
+from tools.setup import packages
+from tools.setup.errors import LadderError, say
+from tools.setup.lock import locked
+from tools.setup.paths import BUILD, ROOT
+from tools.setup.stages import Stage
 
 # Ninja is used if it is there, but a plain `cmake -B build`, as in the labs, needs make.
 TOOLCHAIN = ["g++", "cmake", "make", "pkg-config", "libfmt-dev", "libcli11-dev", "libck-dev"]
@@ -116,8 +116,11 @@ def _run_cmake(folder: Path, options: Sequence[str]) -> None:
         say(f"{folder} was configured for {source}; configuring it afresh")
         (folder / "CMakeCache.txt").unlink()
     command = ["cmake", "-S", str(ROOT), "-B", str(folder), *options]
-    if not cached("CMAKE_GENERATOR", folder) and packages.is_installed("ninja-build"):
-        command += ["-G", "Ninja"]
+    if not cached("CMAKE_GENERATOR", folder):
+        if packages.is_installed("ninja-build"):
+            command += ["-G", "Ninja"]
+        if packages.find_program("ccache"):
+            command += ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     if result.returncode != 0:
         sys.stderr.buffer.write(result.stdout)

@@ -4,7 +4,7 @@ import re
 import select
 from dataclasses import dataclass
 
-from tools.trace.strace import Call
+from tools.rig.recording.strace import Call
 
 # In the order of enum io_uring_op, which is part of the kernel's interface.
 RING_OPERATIONS = """

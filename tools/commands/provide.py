@@ -2,7 +2,7 @@
 
 import argparse
 
-from tools import environment, packages
+from tools.setup import environment, packages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,12 +8,12 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tools import launch
-from tools.errors import LadderError, UsageError
-from tools.trace.events import events_of
-from tools.trace.model import Event, Trace
-from tools.trace.strace import role
-from tools.trace.tracer import PATIENCE_SECONDS, Tracer, traced
+from tools.rig import launch
+from tools.rig.recording.strace import role
+from tools.rig.recording.tracer import PATIENCE_SECONDS, Tracer, traced
+from tools.setup.errors import LadderError, UsageError
+from tools.watch.trace.events import events_of
+from tools.watch.trace.model import Event, Trace
 
 FILE_BYTES = 4096
 MAX_REPLY_BYTES = 1 << 20

@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import stages
-from tools.errors import UsageError
-from tools.paths import ROOT
-from tools.terminal import Colours, add_colour_flag
+from tools.setup import stages
+from tools.setup.errors import UsageError
+from tools.setup.paths import ROOT
+from tools.setup.terminal import Colours, add_colour_flag
 
 CONTEXT_LINES = 3
 SOURCES = (".cpp", ".hpp")

@@ -1,0 +1,1 @@
+"""Any server under test: naming, building, starting, measuring, recording and stopping it."""

@@ -1,0 +1,1 @@
+"""What every command stands on: packages, the Python environment, the build and the stages."""
