@@ -26,8 +26,6 @@ jobs:
       # Without git, the checkout would be an archive and not a repository.
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0  # The labs' earlier graders come from the history.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run ${{ github.event_name == 'workflow_dispatch' && '--full' || '' }}
 
@@ -41,8 +39,6 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0
       - run: ./ladder bench --quick
       - run: ./ladder test
       - run: ./ladder test --stress --quick

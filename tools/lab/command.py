@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tools.lab import (
     catalog,
-    editions,
     grade,
     marks,
     private,
@@ -22,7 +21,7 @@ from tools.lab.catalog import Checkpoint
 from tools.lab.grader import Outcome, grading
 from tools.rig import processes
 from tools.setup import packages
-from tools.setup.errors import UsageError
+from tools.setup.errors import UnavailableError, UsageError
 from tools.setup.paths import ROOT
 from tools.setup.terminal import Colours, add_colour_flag
 
@@ -49,12 +48,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--json", metavar="FILE", type=Path, help="write Gradescope's results")
     marks.add_arguments(action)
     action.add_argument("--lab", metavar="NAME", help="grade it as this lab, whatever it says")
-    action.add_argument(
-        "--edition",
-        type=int,
-        choices=[*editions.EARLIER, editions.CURRENT],
-        help="grade it by this edition of the labs, whatever it says",
-    )
     action.add_argument("--slow", action="store_true", help=f"wait {SLOW} times as long for a test")
     action.add_argument("--seconds", metavar="S", type=int, help="stop then, with the marks so far")
     add_colour_flag(action)
@@ -104,7 +97,7 @@ def start(args: argparse.Namespace) -> int:
     project.start(lab, args.folder)
     packages.ensure(optional=[*packages.CHAPTER_TOOLS, "gdb"])
     print(f"{lab.name}: {lab.title}\nRead {args.folder / 'README.md'}, then check your work with")
-    print(f"  ./ladder lab check {shlex.quote(str(args.folder))}")
+    print(f"  cd {shlex.quote(str(args.folder))} && ./check")
     return 0
 
 
@@ -129,10 +122,10 @@ def check(args: argparse.Namespace) -> int:
         # At once, so that an earlier student's marks cannot outlive a check that is cut short.
         args.json.parent.mkdir(parents=True, exist_ok=True)
         args.json.write_text("")
-    if (edition := args.edition or submission.edition_of(args.folder)) != editions.CURRENT:
-        editions.hand_over(edition, _for_an_earlier_grader(args))
 
     work = submission.read(args.folder, args.lab)
+    if reason := submission.why_not_checkable(work):
+        raise UnavailableError(f"{reason}. {_how_to_check_an_older_folder(work, args)}")
     if args.pack:
         archive = submission.pack(work)
         print("", *sorted(work.files), sep="\n  ")
@@ -160,13 +153,20 @@ def check(args: argparse.Namespace) -> int:
     return 0 if all(outcome.passed for outcome in outcomes) else 1
 
 
-def _for_an_earlier_grader(args: argparse.Namespace) -> list[str]:
-    for name in ("all", "test", "pack", "checkpoints", "weights", "seconds"):
-        if getattr(args, name):
-            raise UsageError(f"the folder is of an earlier edition, whose grader has no --{name}")
-    values = {name: getattr(args, name) for name in ("checkpoint", "json", "lab", "color")}
-    flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
-    return [*flags, *(["--slow"] if args.slow else []), str(args.folder.absolute())]
+def _how_to_check_an_older_folder(work: submission.Submission, args: argparse.Namespace) -> str:
+    """The grader in a folder is never started from here: the folder may be someone else's."""
+    lines = ["Nothing was changed."]
+    if not args.lab and (args.folder / "grader").is_dir():
+        lines.append("If the folder is your own, run ./check in it.")
+    if work.manifest and (commit := work.manifest.commit):
+        copy = Path.home() / f"io-ladder-{commit}"
+        commands = (
+            ["git", "clone", str(ROOT), str(copy)],
+            ["git", "-C", str(copy), "checkout", commit],
+            [str(copy / "ladder"), "lab", "check", str(args.folder)],
+        )
+        lines += ["To check it with that commit:", *(f"  {shlex.join(each)}" for each in commands)]
+    return "\n".join(lines)
 
 
 def _grade(

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.lab import catalog, editions, grader, markbook, marks, project, report, sandbox
+from tools.lab import catalog, grader, markbook, marks, project, report, sandbox
 from tools.lab import submission as submissions
 from tools.lab.catalog import Checkpoint, Lab
 from tools.lab.markbook import Markbook, Result, Row
@@ -149,8 +149,7 @@ class Marker:
     def _mark(self, work: submissions.Submission) -> Result:
         if work.manifest and work.manifest.lab != self.lab.name:
             return Result(f"it is a folder of the lab {work.manifest.lab}, not {self.lab.name}")
-        if work.manifest and (edition := work.manifest.edition) != editions.CURRENT:
-            reason = f"it is of edition {edition} of the labs; grade it with ./ladder lab check"
+        if reason := submissions.why_not_checkable(work):
             return Result(reason, passed=None)
         if work.problem:
             return Result(work.problem)

@@ -8,15 +8,15 @@ from tools.lab.catalog import Lab
 from tools.setup.paths import ROOT
 
 COMMANDS = """\
-Run these in your folder. If it has a `./check`, type that in place of `ladder lab check`.
+Run these in your folder:
 
 ```sh
-/path/to/io-ladder/ladder lab check          # every checkpoint, up to the first that fails
-/path/to/io-ladder/ladder lab check --pack   # writes {name}-hand-in.zip, which you hand in
+./check                                 # every checkpoint, up to the first that fails
+./check --pack                          # writes {name}-hand-in.zip, which you hand in
 {build}```
 """
 BUILD = """\
-cmake -B build && cmake --build build        # your own optimised build, in build/bin/
+cmake -B build && cmake --build build   # your own optimised build, in build/bin/
 """
 YOURS = """\
 These files are graded, with any C++ files that you add:

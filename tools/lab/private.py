@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from tools.lab import project
 from tools.setup.errors import UsageError
 from tools.setup.lock import locked
 from tools.setup.paths import BUILD, ROOT
@@ -42,6 +43,7 @@ def copy_with(folder: Path) -> Path:
                 copy.chmod(source.stat().st_mode | 0o600)
         for name in _files(top).keys() - ours.keys() - private.keys():
             (top / name).unlink()
+        (top / project.COMMIT_FILE).write_text(project.commit())
         (top / MARKER).touch()
     return top
 

@@ -1,26 +1,31 @@
-"""Cuts the repository down to one lab: a student's folder, or an archive that has a grader too."""
+"""Cuts the repository down to one lab: a student's folder, with a grader of its own in it."""
 
 import hashlib
 import io
 import json
 import posixpath
 import re
+import shutil
+import subprocess
 import tarfile
 import time
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
-from tools.lab import editions, handout
+from tools.lab import handout
 from tools.lab.catalog import BUGS, DIFF_START, SKETCH, Lab
 from tools.lab.starter import GIVEN, NOT_WRITTEN, Files, starter, without_later_solutions, write
 from tools.setup.errors import UsageError
 from tools.setup.paths import ROOT
 
 MANIFEST = "lab.json"
-FORMAT = 1
+FORMAT = 2  # Format 1 is the same without "commit".
+COMMIT_FILE = ".commit"  # In a copy of the repository that has no history.
 NEEDS_URING = ROOT / "common" / "app" / "rings.hpp"
 MEASURE = "measure.cpp"
-HIDDEN = "hidden_"  # Starts the name of a file of tests that no export has.
+HIDDEN = "hidden_"  # Starts the name of a file of tests that no folder has.
+GRADER_FOLDERS = ("setup", "rig", "levels", "commands", "requirements")  # In tools/.
 CHECK_SCRIPT = b"""#!/bin/sh
 # Checks your work, with the tests in grader/. See ./check --help.
 here=$(dirname -- "$(readlink -f -- "$0")")
@@ -35,7 +40,7 @@ target_link_libraries(measure PRIVATE {library})
 def start(lab: Lab, folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists and is not an empty folder; choose a new name")
-    write(folder, student_folder(lab))
+    write(folder, exported(lab))
 
 
 def export(lab: Lab, archive: Path) -> None:
@@ -51,9 +56,8 @@ def export(lab: Lab, archive: Path) -> None:
 
 
 def student_folder(lab: Lab) -> Files:
-    files = starter(lab)
+    files = given_code(lab).copy()
     if not lab.is_own:
-        files = _pruned(without_later_solutions(lab, sources(lab.parts)) | files)
         files[".clang-format"] = (ROOT / ".clang-format").read_bytes()
     if (measure := GIVEN / f"{lab.name}.cpp").exists():
         files[MEASURE] = measure.read_bytes()
@@ -64,7 +68,7 @@ def student_folder(lab: Lab) -> Files:
     given = {name: digest(files[name]) for name in sorted(files) if name != MEASURE}
     manifest = {
         "format": FORMAT,
-        "edition": editions.CURRENT,
+        "commit": commit(),
         "lab": lab.name,
         "yours": lab.files,
         "sha256": given,
@@ -76,23 +80,42 @@ def student_folder(lab: Lab) -> Files:
     }
 
 
+@cache
+def given_code(lab: Lab) -> Files:
+    """The starter, and the code around it."""
+    if lab.is_own:
+        return starter(lab)
+    return _pruned(without_later_solutions(lab, sources(lab.parts)) | starter(lab))
+
+
+def commit() -> str:
+    """Of this checkout. Empty if that is not known, as in a downloaded archive."""
+    if (ROOT / COMMIT_FILE).exists():
+        return (ROOT / COMMIT_FILE).read_text()
+    if not shutil.which("git"):
+        return ""
+    command = ["git", f"--git-dir={ROOT / '.git'}", "rev-parse", "--verify", "--quiet", "HEAD"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
 def exported(lab: Lab) -> Files:
     """The student's folder, and in it a checkout that has the starter in the solution's place."""
     grader = {NOT_WRITTEN: (GIVEN / "not_written.hpp").read_bytes()}
     if not lab.is_own:
         grader = without_later_solutions(lab, sources([*lab.parts, *test_parts(lab)]))
         grader = _pruned(grader | starter(lab))
-        grader = {name: grader[name] for name in grader if not Path(name).name.startswith(HIDDEN)}
-    tools = ["ladder", ".clang-format", "tools/*.py", "tools/setup/*.*", "tools/lab/*.py"]
-    tools += ["tools/rig/**/*.py", "tools/commands/*.py", "tools/requirements/*"]
-    tools += ["tools/levels/*.py", "tools/lab/files/*.hpp", "tools/lab/files/*.sh"]
+    tools = ["ladder", ".clang-format", "tools/*.py", "tools/lab/*.py"]
+    tools += [f"tools/{name}/**/*" for name in GRADER_FOLDERS]
+    tools += ["tools/lab/files/*.hpp", "tools/lab/files/*.sh"]
     tools += [f"tools/lab/files/{lab.name}.cpp", f"docs/labs/{lab.name}.md"]
-    grader |= _read(path for pattern in tools for path in ROOT.glob(pattern))
+    paths = (path for pattern in tools for path in ROOT.glob(pattern))
+    grader |= _read(path for path in paths if path.is_file() and path.suffix != ".pyc")
     # A hunt's description ends with its answer.
     description = re.split(rf"\nfails_with =|\ncause =|{DIFF_START}", lab.source.read_text("utf-8"))
     grader[str(lab.source.relative_to(ROOT))] = description[0].encode() + b"\n"
     inside = {f"grader/{name}": content for name, content in grader.items()}
-    return student_folder(lab) | inside | {"check": CHECK_SCRIPT}
+    files = student_folder(lab) | inside | {"check": CHECK_SCRIPT}
+    return {name: files[name] for name in files if not re.search(f"(^|/){HIDDEN}", name)}
 
 
 def test_parts(lab: Lab) -> list[str]:

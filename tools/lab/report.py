@@ -6,7 +6,6 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
-from tools.lab import editions
 from tools.lab.cases import Failure
 from tools.lab.catalog import Checkpoint
 from tools.lab.grader import Outcome
@@ -112,11 +111,8 @@ def notes(
     if submission.left_out:
         names = ", ".join(submission.left_out)
         lines.append(f"These were not found, so they were used as handed out: {names}.")
-    if not submission.manifest and not all(outcome.passed for outcome in outcomes):
-        lines.append(
-            f"No lab.json could be read, so this was checked as edition {editions.CURRENT} of the "
-            "labs. If the folder is older, give --edition."
-        )
+    if not (submission.manifest or lab.is_own) and not all(outcome.passed for outcome in outcomes):
+        lines.append("No lab.json could be read, so the files may be of another version's lab.")
     if submission.untouched and not all(outcome.passed for outcome in outcomes):
         start = "its symptom is in README.md" if lab.bug else 'start at "TODO, checkpoint 1"'
         start = "start at README.md" if lab.is_own else start
@@ -151,6 +147,6 @@ def gradescope(
         "output": "\n".join(notes(submission, outcomes, list(scheme.weights))),
         "output_format": "text",
         "test_output_format": "text",
-        "extra_data": {"format": 1, "edition": editions.CURRENT, "lab": lab.name},
+        "extra_data": {"format": 1, "lab": lab.name},
         "tests": tests,
     }

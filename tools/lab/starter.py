@@ -17,7 +17,7 @@ Files = dict[str, bytes]
 
 GIVEN = ROOT / "tools" / "lab" / "files"
 NOT_WRITTEN = "common/lab/not_written.hpp"
-# In the grader of an exported lab, the checkout's own files are already the starter's.
+# In a folder's own grader, the checkout's own files are already the starter's.
 IS_EXPORT = (ROOT / NOT_WRITTEN).exists()
 WIDTH = 100
 
@@ -44,6 +44,8 @@ def starter(lab: Lab, solved: int = 0) -> Files:
 
 def without_later_solutions(lab: Lab, files: Files) -> Files:
     """Every server is linked with common/, parts of which are the tasks of later labs."""
+    if IS_EXPORT:
+        return files
     notes = {
         task: f"You write this in the lab {later.name}. Nothing here needs it."
         for later in labs_after(lab)

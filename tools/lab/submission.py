@@ -2,11 +2,12 @@
 
 import json
 import posixpath
+import re
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tools.lab import catalog, editions, handin, locate, project
+from tools.lab import catalog, handin, locate, project
 from tools.lab.catalog import RUN_SCRIPT, Lab
 from tools.lab.handin import BadHandInError, HandIn
 from tools.lab.project import FORMAT, MANIFEST, digest
@@ -14,12 +15,13 @@ from tools.lab.starter import Files, starter
 from tools.setup.errors import UsageError
 
 REMEDY = "give a folder that ./ladder lab start made, or name the lab with --lab"
+FORMAT_1_COMMIT = "1020728"  # The last to write that format. It checks every such folder.
 
 
 @dataclass(frozen=True)
 class Manifest:
-    edition: int
     lab: str
+    commit: str  # That made the folder, or empty.
     digests: dict[str, str]  # Of each file as it was handed out.
     text: bytes
 
@@ -35,18 +37,20 @@ class Submission:
     left_out: tuple[str, ...] = ()  # Not handed in, so taken as they were handed out.
 
 
-def edition_of(path: Path) -> int:
-    """A folder that cannot say counts as one of today's, and read() decides what to make of it."""
-    try:
-        edition = _manifest(_opened(path, ()), path).edition
-    except (UsageError, BadHandInError):
-        return editions.CURRENT
-    if edition > editions.CURRENT:
-        raise UsageError(
-            f"{path} is of edition {edition} of the labs, and this grader knows 1 to "
-            f"{editions.CURRENT}; use the version of I/O Ladder that made the folder"
-        )
-    return edition
+def why_not_checkable(work: Submission) -> str:
+    """Empty if the folder was made from the code that this grader would build its files with.
+
+    Only the starter and the headers count, since the student's files are compiled against no more.
+    """
+    lab, manifest = work.lab, work.manifest
+    if lab.is_own or not manifest or manifest.lab != lab.name:
+        return ""
+    today = {name: digest(content) for name, content in project.given_code(lab).items()}
+    names = {*lab.files, *(name for name in manifest.digests if name.endswith(".hpp"))}
+    if all(today.get(name) == manifest.digests.get(name) for name in names):
+        return ""
+    version = f"commit {manifest.commit}" if manifest.commit else "the version that made it"
+    return f"the lab's C++ code has changed since this folder was made, so it needs {version}"
 
 
 def read(path: Path, lab_name: str | None = None) -> Submission:
@@ -102,16 +106,16 @@ def _manifest(handed: HandIn, path: Path) -> Manifest:
         if not (name := locate.find(handed, MANIFEST)):
             raise BadHandInError(f"{MANIFEST} is missing")
         manifest = json.loads(text := handed.take(name))
-        if manifest["format"] != FORMAT:
+        if manifest["format"] not in (1, FORMAT):
             raise UsageError(
-                f"{path / name} has format {manifest['format']!r} and this grader reads "
+                f"{path / name} has format {manifest['format']!r} and this grader reads 1 to "
                 f"{FORMAT}; use the version of I/O Ladder that made the folder"
             )
-        edition = manifest.get("edition", editions.UNMARKED)
-        if type(edition) is not int or edition < 1:
-            raise ValueError(edition)
+        commit = FORMAT_1_COMMIT if manifest["format"] == 1 else manifest["commit"]
+        if not re.fullmatch("[0-9a-f]{0,64}", commit):  # It is shown in a command.
+            raise ValueError(commit)
         digests = {str(name): str(value) for name, value in manifest["sha256"].items()}
-        return Manifest(edition, str(manifest["lab"]), digests, text)
+        return Manifest(str(manifest["lab"]), commit[:12], digests, text)
     except BadHandInError as error:
         raise UsageError(f"in {path}, {error}; {REMEDY}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

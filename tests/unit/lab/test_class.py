@@ -55,16 +55,16 @@ def test_everyone_gets_a_row_and_names_stay_text(grade, hand_in, tmp_path):
     folder = hand_in("Петренко Іван_12_file")
     shutil.make_archive(tmp_path / "class" / "=1+1", "zip", folder.parent, folder.name)
     hand_in("007", {"server.py": b"oops\x1b"})
-    other = {"format": 1, "edition": 3, "lab": "epoll", "sha256": {}}
+    other = {"format": 1, "lab": "epoll", "sha256": {}}
     hand_in("Ann Lee", {"lab.json": json.dumps(other).encode()})
-    hand_in("old", {"lab.json": json.dumps(other | {"lab": OWN.name, "edition": 2}).encode()})
+    hand_in("old", {"lab.json": json.dumps(other | {"lab": OWN.name}).encode()})
     (tmp_path / "class" / "essay.pdf").write_text("%PDF")
     listed = ["Name;Group", "Іван Петренко;1", "Ann Lee;1", "Bo;2"]
     (tmp_path / "list.csv").write_text("\n".join(listed), "utf-16")
 
     done, rows = grade("--roster", tmp_path / "list.csv")
     assert {name: row["total"] for name, row in rows.items()} == {
-        **{"Петренко Іван_12_file": "100", "'=1+1.zip": "100", "old": ""},
+        **{"Петренко Іван_12_file": "100", "'=1+1.zip": "100", "old": "100"},
         **dict.fromkeys(["'007", "Ann Lee", "essay.pdf", "Bo"], "0"),
     }
     assert list(rows["Bo"])[:5] == ["submission", "lab", "total", "1. Listen and reply", "reason"]
@@ -72,7 +72,7 @@ def test_everyone_gets_a_row_and_names_stay_text(grade, hand_in, tmp_path):
     assert "nothing was handed in" in rows["Bo"]["reason"]
     assert "the lab epoll" in rows["Ann Lee"]["reason"]
     assert "before it listened" in (tmp_path / "marks/feedback/007.txt").read_text()
-    assert done.returncode == 1 and "\033" not in done.stdout
+    assert done.returncode == 0 and "\033" not in done.stdout
 
 
 @grades

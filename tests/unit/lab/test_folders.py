@@ -158,7 +158,12 @@ def test_a_missing_huge_or_borrowed_file_is_a_problem(folder_of):
 
 @pytest.mark.parametrize(
     ("manifest", "message"),
-    [(json.dumps({"format": 2}), "has format 2"), ("[]", "damaged"), ("{", "damaged")],
+    [
+        (json.dumps({"format": 3}), "has format 3"),
+        (json.dumps({"format": 2, "commit": "x; rm y", "lab": "holes", "sha256": {}}), "damaged"),
+        ("[]", "damaged"),
+        ("{", "damaged"),
+    ],
 )
 def test_a_bad_manifest_is_refused_unless_the_teacher_names_the_lab(folder_of, manifest, message):
     folder = folder_of("holes")
