@@ -28,12 +28,12 @@ GRACE_SECONDS = 1.0
 @dataclass(frozen=True)
 class Outcome:
     checkpoint: Checkpoint
-    passed_tests: int = 0
+    passed_tests: tuple[str, ...] = ()  # Their names, such as "5.slow-reader".
     failures: tuple[Failure, ...] = ()
 
     @property
     def passed(self) -> bool:
-        return self.passed_tests > 0 and not self.failures
+        return bool(self.passed_tests) and not self.failures
 
 
 class Grader:
@@ -57,13 +57,14 @@ class Grader:
     def check_each(self, checkpoints: Iterable[Checkpoint], go_on: bool) -> Iterator[Outcome]:
         """A hunt never goes on, because its second checkpoint passes with the fault still there."""
         for checkpoint in checkpoints:
-            yield (outcome := self.check(checkpoint))
+            yield (outcome := self.check(checkpoint, go_on))
             if not outcome.passed and (self.lab.bug or not go_on):
                 return
 
-    def check(self, checkpoint: Checkpoint) -> Outcome:
+    def check(self, checkpoint: Checkpoint, go_on: bool = False) -> Outcome:
+        """With `go_on`, a level runs all its cases, since each may have marks of its own."""
         if self.lab.is_own:
-            passed, failure = self.own_server.check(checkpoint.tests[0])
+            passed, failure = self.own_server.check(checkpoint.tests[0], go_on)
             return Outcome(checkpoint, passed, (failure,) if failure else ())
         try:
             for tests in checkpoint.tests:
@@ -95,7 +96,8 @@ class Grader:
         with ThreadPoolExecutor(max(1, min(PARALLEL_TESTS, room_for))) as pool:
             results = list(pool.map(run, chosen))
         failures = tuple(result for result in results if isinstance(result, Failure))
-        return Outcome(checkpoint, results.count(True), failures)
+        passed = (case.label for case, each in zip(chosen, results, strict=True) if each is True)
+        return Outcome(checkpoint, tuple(passed), failures)
 
 
 @contextmanager

@@ -42,24 +42,25 @@ class OwnServer:
         how = f"passed its limit on {ended.cut_short}" if ended.cut_short else "failed"
         return Failure("The build", f"{BUILD_SCRIPT} {how}", ended.output) if ended.status else None
 
-    def check(self, tests: Tests) -> tuple[int, Failure | None]:
-        """How many cases passed, and the first that did not."""
+    def check(self, tests: Tests, go_on: bool = False) -> tuple[tuple[str, ...], Failure | None]:
+        """The cases that passed, and the first that did not."""
         if self._build_failure:
-            return 0, self._build_failure
+            return (), self._build_failure
         (pattern,) = tests.patterns
         command = [str(PYTHON), "-I", f"{ROOT}/tools/__main__.py", "check", f"./{RUN_SCRIPT}"]
         command += ["--level", pattern.partition(".")[0], "--tests", pattern]
         command += ["--patient"] if self._setup.slow else []
+        command += ["--all"] if go_on else []
         ours = [ROOT / "tools", Path(sys.base_prefix)]
         ended = processes.run(
             [*self._setup.around(self._folder, ours), *command],
             seconds=LEVEL_SECONDS,
             folder=self._folder,
         )
-        passed = len(re.findall("(?m)^passed ", ended.output))
+        passed = tuple(re.findall(r"(?m)^passed +(\S+)", ended.output))
         if ended.status == 0:
             return passed, None
-        if found := re.search(r"(?ms)^FAILED +(\S+): (.*?)\n(.*)^ +Run it again", ended.output):
+        if found := re.search(r"(?ms)^FAILED +(\S+): (.*?)\n(.*?)^ +Run it again", ended.output):
             return passed, Failure(found[1], found[2], re.sub("(?m)^ {9}", "", found[3]), found[1])
         why = f"it took more than {LEVEL_SECONDS} s" if ended.cut_short else "it could not be run"
         return passed, Failure("The level", why, ended.output)

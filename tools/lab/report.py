@@ -64,7 +64,8 @@ def _distinct_stacks(found: re.Match[str]) -> str:
 def details(outcome: Outcome, check: str = "./check") -> str:
     """The first failure in full, the next few in a line each, and what to do next."""
     if outcome.passed:
-        return f"{outcome.passed_tests} {'test' if outcome.passed_tests == 1 else 'tests'} passed."
+        count = len(outcome.passed_tests)
+        return f"{count} {'test' if count == 1 else 'tests'} passed."
     first, *others = outcome.failures[:SHOWN_FAILURES]
     lines = [summary(first)]
     is_unwritten = first.verdict.endswith("is not written yet")
