@@ -18,6 +18,7 @@ LABS = ROOT / "tools" / "lab" / "labs"
 BUGS = ROOT / "tests" / "bugs"
 EXTRA = ".extra.ini"  # Ends the name of a file that adds a teacher's own tests to a lab.
 RUN_SCRIPT = "run.sh"
+BUILD_SCRIPT = "build.sh"
 DIFF_START = "\n--- a/"
 SKETCH = "sketch.cpp"  # A stage's sketch has much of its lab's solution, so no folder gets it.
 # What every stage is linked with.

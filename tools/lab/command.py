@@ -1,8 +1,10 @@
 """./ladder lab: lists, starts, checks, exports and grades the labs and the bug hunts."""
 
 import argparse
+import io
 import json
 import shlex
+import sys
 from pathlib import Path
 
 from tools.lab import (
@@ -74,6 +76,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name may have any bytes.
     if args.labs:
         private.enter(args.labs)
     return int(args.action(args))
@@ -127,9 +131,7 @@ def check(args: argparse.Namespace) -> int:
     if reason := submission.why_not_checkable(work):
         raise UnavailableError(f"{reason}. {_how_to_check_an_older_folder(work, args)}")
     if args.pack:
-        archive = submission.pack(work)
-        print("", *sorted(work.files), sep="\n  ")
-        print(f"\nThese are in {archive}. Hand that in.")
+        print(report.packed(work, submission.pack(work)))
         return 0
     lab, colour = work.lab, Colours(args.color)
     scheme = marks.scheme(lab, args.checkpoints, args.weights)

@@ -25,7 +25,11 @@ These files are graded, with any C++ files that you add:
 You may add functions, members and includes. Keep the declarations that the tests call.
 """
 ALL_YOURS = """\
-Every file in your folder is graded, except those in `build/` and those above 1 MiB.
+Your whole folder is graded, except `build/`, `grader/`, compiled programs and files above 1 MiB.
+
+There is no network then, so a library must be in your folder. Use `go mod vendor`, `cargo vendor`
+or `npm install`, let `pip` install into a `venv/` there, or copy a jar into `vendor/`. These
+folders may hold any files, and 200 MiB in all.
 """
 
 

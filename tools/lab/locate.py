@@ -1,8 +1,8 @@
 """Finds a lab's files in what was handed in, however deep they lie and however they are spelt."""
 
-import posixpath
 from collections.abc import Collection
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from tools.lab.handin import BadHandInError, HandIn
 from tools.lab.starter import Files
@@ -10,6 +10,10 @@ from tools.lab.starter import Files
 SOURCES = (".cpp", ".cc", ".cxx")
 HEADERS = (".hpp", ".h", ".hh", ".inl", ".ipp")
 MAX_EXTRA_FILES = 200
+MAX_OWN_FILES = 2000  # In a lab where the student writes the whole program.
+ELF = b"\x7fELF"
+
+Value = TypeVar("Value")
 
 
 def find(handed: HandIn, wanted: str, others: Collection[str] = ()) -> str | None:
@@ -38,30 +42,51 @@ def extra_sources(handed: HandIn, found: dict[str, str], given: Collection[str])
     for wanted, name in found.items():
         theirs, ours = PurePosixPath(name).parents, PurePosixPath(wanted).parents
         places |= {theirs[up]: ours[up] for up in range(_shared_end(name, wanted))}
-    extras = {}
-    for name in handed.names:
-        path = PurePosixPath(name)
-        near = next((folder for folder in path.parents if folder in places), None)
-        if near is not None and name.endswith((*SOURCES, *HEADERS)) and name not in found.values():
-            placed = places[near] / path.relative_to(near)
-            if str(placed) not in given:
-                extras[str(placed)] = handed.take(name)
-    return _counted(extras)
 
+    def placed(names: Collection[str]) -> dict[str, str]:
+        """The name that each has in the project, and the one that it has in the hand-in."""
+        sources = {}
+        for name in names:
+            path = PurePosixPath(name)
+            near = next((folder for folder in path.parents if folder in places), None)
+            if near is not None and name.endswith((*SOURCES, *HEADERS)):
+                sources[str(places[near] / path.relative_to(near))] = name
+        return {new: old for new, old in sources.items() if new not in given}
 
-def whole_folder(handed: HandIn, folder: str) -> Files:
-    """All that is in it, but for compiled programs, which the grader builds itself."""
-    files = {}
-    for name, content in handed.files.items():
-        if name.startswith(folder and f"{folder}/") and not content.startswith(b"\x7fELF"):
-            files[posixpath.relpath(name, folder or ".")] = content
-    return _counted(files)
-
-
-def _counted(files: Files) -> Files:
-    if len(files) > MAX_EXTRA_FILES:
+    own = placed([name for name in handed.names if name not in found.values()])
+    if len(own) > MAX_EXTRA_FILES:
         raise BadHandInError(f"it has more than {MAX_EXTRA_FILES} files of its own")
-    return files
+    libraries = placed(handed.libraries)
+    if len(own) + len(libraries) > MAX_EXTRA_FILES:  # Too many to compile.
+        libraries = {new: old for new, old in libraries.items() if new.endswith(HEADERS)}
+    extras = {new: handed.libraries[old] for new, old in libraries.items()}
+    return writable(extras | {new: handed.take(old) for new, old in own.items()}, given)
+
+
+def whole_folder(handed: HandIn, folder: str) -> tuple[Files, dict[str, str]]:
+    """The files that are taken from it, and why each other one is not."""
+    start = folder and f"{folder}/"
+    own = {name: text for name, text in handed.files.items() if not text.startswith(ELF)}
+    refused = dict.fromkeys(handed.files.keys() - own.keys(), "is a compiled program")
+    refused |= dict.fromkeys(handed.archives, "is an archive") | handed.faults
+    if sum(name.startswith(start) for name in own) > MAX_OWN_FILES:
+        raise BadHandInError(f"it has more than {MAX_OWN_FILES:,} files of its own")
+    return _below(start, own | handed.libraries), _below(start, refused)
+
+
+def _below(start: str, by_name: dict[str, Value]) -> dict[str, Value]:
+    return {name[len(start) :]: each for name, each in by_name.items() if name.startswith(start)}
+
+
+def writable(files: Files, given: Collection[str] = ()) -> Files:
+    """In an archive, one name can be both a file's and a folder's."""
+    ours = {str(folder) for name in given for folder in PurePosixPath(name).parents}
+    taken = {*files, *given}
+    return {
+        name: content
+        for name, content in files.items()
+        if name not in ours and taken.isdisjoint(map(str, PurePosixPath(name).parents))
+    }
 
 
 def _shared_end(one: str, other: str) -> int:

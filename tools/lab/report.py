@@ -5,7 +5,9 @@ import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
+from tools.lab import clutter
 from tools.lab.cases import Failure
 from tools.lab.catalog import Checkpoint
 from tools.lab.grader import Outcome
@@ -101,6 +103,24 @@ def reason(outcomes: Sequence[Outcome]) -> str:
     return ""
 
 
+def packed(submission: Submission, archive: Path) -> str:
+    names = {
+        f"{library}/" if (library := clutter.library_of(PurePosixPath(name))) else name
+        for name in submission.files
+    }
+    lines = [*(f"  {inert(name)}" for name in sorted(names)), "", *_refusals(submission)]
+    return "\n".join([*lines, f"These are in {archive}. Hand that in."])
+
+
+def _refusals(submission: Submission) -> list[str]:
+    if not submission.refused:
+        return []
+    return [
+        f"Not taken: {inert('; '.join(submission.refused[:5]))}. "
+        "Let build.sh compile your program, and put a library into vendor/."
+    ]
+
+
 def notes(
     submission: Submission, outcomes: Sequence[Outcome], counted: Sequence[Checkpoint]
 ) -> list[str]:
@@ -112,6 +132,8 @@ def notes(
     if submission.left_out:
         names = ", ".join(submission.left_out)
         lines.append(f"These were not found, so they were used as handed out: {names}.")
+    if not all(outcome.passed for outcome in outcomes):
+        lines += _refusals(submission)
     if not (submission.manifest or lab.is_own) and not all(outcome.passed for outcome in outcomes):
         lines.append("No lab.json could be read, so the files may be of another version's lab.")
     if submission.untouched and not all(outcome.passed for outcome in outcomes):

@@ -125,5 +125,5 @@ def write(folder: Path, files: Files) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with (folder / name).open("xb") as file:
             file.write(content)
-        if name.endswith(".sh") or content.startswith(b"#!"):
+        if name.endswith(".sh") or content.startswith((b"#!", b"\x7fELF")):
             (folder / name).chmod(0o755)

@@ -1,20 +1,24 @@
 """Turns what a student handed in into the files to grade. Nothing in it is trusted."""
 
+import codecs
 import json
 import posixpath
 import re
 import zipfile
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from tools.lab import catalog, handin, locate, project
-from tools.lab.catalog import RUN_SCRIPT, Lab
+from tools.lab import catalog, clutter, handin, locate, project
+from tools.lab.catalog import BUILD_SCRIPT, RUN_SCRIPT, Lab
 from tools.lab.handin import BadHandInError, HandIn
 from tools.lab.project import FORMAT, MANIFEST, digest
 from tools.lab.starter import Files, starter
 from tools.setup.errors import UsageError
 
 REMEDY = "give a folder that ./ladder lab start made, or name the lab with --lab"
+PACK_ENDING = "-hand-in.zip"
+# Files that a shell reads, for which a CR or a byte-order mark is part of a word.
+SHELL_FILE = re.compile(r".*\.(sh|env|mk)|\.env\..*|makefile", re.IGNORECASE)
 FORMAT_1_COMMIT = "1020728"  # The last to write that format. It checks every such folder.
 
 
@@ -35,6 +39,7 @@ class Submission:
     untouched: bool = False
     ignored: tuple[str, ...] = ()  # Changed, but not the student's to change.
     left_out: tuple[str, ...] = ()  # Not handed in, so taken as they were handed out.
+    refused: tuple[str, ...] = ()  # Handed in and not taken, each with its reason.
 
 
 def why_not_checkable(work: Submission) -> str:
@@ -81,7 +86,7 @@ def pack(work: Submission) -> Path:
     """Writes just what the grader takes, into the current folder."""
     if work.problem:
         raise UsageError(f"nothing was packed, because {work.problem}")
-    archive = Path(f"{work.lab.name}-hand-in.zip")
+    archive = Path(f"{work.lab.name}{PACK_ENDING}")
     files = work.files | ({MANIFEST: work.manifest.text} if work.manifest else {})
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
         for name, content in sorted(files.items()):
@@ -105,7 +110,7 @@ def _manifest(handed: HandIn, path: Path) -> Manifest:
     try:
         if not (name := locate.find(handed, MANIFEST)):
             raise BadHandInError(f"{MANIFEST} is missing")
-        manifest = json.loads(text := handed.take(name))
+        manifest = json.loads(text := _as_on_linux(handed.take(name)))
         if manifest["format"] not in (1, FORMAT):
             raise UsageError(
                 f"{path / name} has format {manifest['format']!r} and this grader reads 1 to "
@@ -123,22 +128,52 @@ def _manifest(handed: HandIn, path: Path) -> Manifest:
 
 
 def _taken(handed: HandIn, work: Submission) -> Submission:
-    lab, digests = work.lab, work.manifest.digests if work.manifest else {}
-    if lab.is_own:
-        if not (script := locate.find(handed, RUN_SCRIPT)):
-            raise BadHandInError(f"{RUN_SCRIPT} is missing")
-        files = locate.whole_folder(handed, posixpath.dirname(script))
-        files = {name: files[name] for name in files.keys() - {MANIFEST, "README.md", "check"}}
-        files[RUN_SCRIPT] = handed.take(script)
-        return replace(work, files=files, untouched=_is_as_given(files, digests))
+    return _whole_program(handed, work) if work.lab.is_own else _lab_files(handed, work)
 
+
+def _whole_program(handed: HandIn, work: Submission) -> Submission:
+    if not (script := locate.find(handed, RUN_SCRIPT)):
+        raise BadHandInError(f"{RUN_SCRIPT} is missing")
+    handed.take(script)
+    files, refused = locate.whole_folder(handed, posixpath.dirname(script))
+    for name in (MANIFEST, "README.md", "check"):
+        files.pop(name, None)
+    for name in list(files):
+        if name.lower() in (RUN_SCRIPT, BUILD_SCRIPT):
+            files.setdefault(name.lower(), files[name])
+    if RUN_SCRIPT not in files:
+        raise BadHandInError(f"{RUN_SCRIPT} is not a script")
+    files |= {name: _as_on_linux(text) for name, text in files.items() if _is_script(name, text)}
+    reasons = (f"{name} {why}" for name, why in refused.items() if not name.endswith(PACK_ENDING))
+    return replace(
+        work,
+        files=locate.writable(files),
+        untouched=_is_as_given(files, work.manifest.digests if work.manifest else {}),
+        refused=tuple(sorted(reasons)),
+    )
+
+
+def _is_script(name: str, content: bytes) -> bool:
+    """Other files keep their bytes: one may hold the head of a reply, with its CR LF."""
+    path = PurePosixPath(name)
+    names_a_program = content.removeprefix(codecs.BOM_UTF8).startswith(b"#!")
+    return not clutter.library_of(path) and bool(names_a_program or SHELL_FILE.fullmatch(path.name))
+
+
+def _as_on_linux(text: bytes) -> bytes:
+    return text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+def _lab_files(handed: HandIn, work: Submission) -> Submission:
+    lab, digests = work.lab, work.manifest.digests if work.manifest else {}
     given = {*project.sources([*lab.parts, *project.test_parts(lab)]), project.MEASURE}
     found = {name: at for name in lab.files if (at := locate.find(handed, name, given))}
     # Loose files may be only those that the student changed. A whole folder must be whole.
     missing = tuple(name for name in lab.files if name not in found)
     if missing and (work.manifest or not found):
         raise BadHandInError(f"{missing[0]} is missing")
-    files = (starter(lab) if missing else {}) | {name: handed.take(found[name]) for name in found}
+    files = starter(lab) if missing else {}
+    files |= {name: _as_on_linux(handed.take(found[name])) for name in found}
     changed = (
         name
         for name in digests.keys() - files.keys()

@@ -1,13 +1,14 @@
 """Finding a student's work in what was handed in. Nothing here compiles."""
 
 import io
+import os
 import shutil
 import tarfile
 import zipfile
 
 import pytest
 
-from tools.lab import catalog, handin, project, submission
+from tools.lab import catalog, handin, project, starter, submission
 
 pytestmark = pytest.mark.skipif(not shutil.which("doxygen"), reason="labs need doxygen")
 
@@ -34,15 +35,15 @@ def saved(path, files):
         with zipfile.ZipFile(path, "w") as archive:
             for name, content in files.items():
                 archive.writestr(name, content)
-    elif path.suffix == ".tgz":
+    elif path.suffix in (".tgz", ".gz"):
         with tarfile.open(path, "w:gz", compresslevel=1) as archive:
             for name, content in files.items():
                 (entry := tarfile.TarInfo(name)).size = len(content)
                 archive.addfile(entry, io.BytesIO(content))
     else:
         for name, content in files.items():
-            (path / name).parent.mkdir(parents=True, exist_ok=True)
-            (path / name).write_bytes(content)
+            (file := path / name.replace("\\", "/")).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
     return path
 
 
@@ -64,10 +65,11 @@ SHAPES = {
     "macos": lambda work: below("lab", work) | {f"__MACOSX/lab/{MINE}": b"\0\5"},
     "with its grader": lambda work: below("lab", work | {f"grader/{MINE}": b"// Ours."}),
     "with a backup": lambda work: below("lab", work | below("old", work | {MINE: b"// Old."})),
+    "with libraries": lambda work: work | {f"vendor/{n}/server.cpp": b"" for n in range(300)},
 }
 
 
-@pytest.mark.parametrize("name", ["a folder", "Іван.ZIP", "a.tgz"])
+@pytest.mark.parametrize("name", ["a folder", "Іван.ZIP", "lab.tar-1.gz"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_shape_gives_the_same_files(read, work, shape, name):
     found = read(SHAPES[shape](work), name)
@@ -117,6 +119,61 @@ def test_a_damaged_or_unknown_archive_gets_a_reason(tmp_path, work, name):
 def test_an_archive_that_swells_is_refused(read, work, monkeypatch):
     monkeypatch.setattr(handin, "MAX_UNPACKED_BYTES", 1 << 20)
     assert "would unpack" in read({"build/zeros": bytes(2 << 20)} | work, "a.tgz").problem
+
+
+SERVER = {"run.sh": b"#!/bin/sh\n", "server.py": b"# Mine.\n"}
+
+
+@pytest.fixture
+def read_own(tmp_path):
+    def hand_in(files, name="a.tgz"):
+        return submission.read(saved(tmp_path / name, below("me", SERVER | files)), "own-server")
+
+    return hand_in
+
+
+@pytest.mark.parametrize("name", ["a folder", "a.zip"])
+def test_a_whole_program_keeps_what_it_may_need_and_no_clutter(read_own, name):
+    needed = {
+        ".env": b"A=1\n",
+        ".cargo/config.toml": b"",
+        "head.txt": b"HTTP/1.1 200 OK\r\n",
+        "target/Server.java": b"",
+        "src/build/Reply.java": b"",
+        "vendor/a/.cargo-checksum.json": b"",
+        "vendor/a/build/make.sh": b"\r\n",
+        "vendor/large.jar": bytes(2 << 20),
+        ".venv/pyvenv.cfg": b"",
+        ".venv/lib/python3.12/site-packages/fast.so": b"\x7fELF",
+        "rust/Cargo.toml": b"",
+    }
+    clutter = ["build/a.o", ".git/HEAD", "rust/target/a.d", ".venv/bin/activate", "._run.sh"]
+    clutter += ["grader/tools/lab/grader.py", "grader/tools/lab/files/run.sh"]
+    work = read_own(needed | dict.fromkeys(clutter, b"x") | {"server": b"\x7fELF"}, name)
+    assert work.files == SERVER | needed
+    assert work.refused == ("server is a compiled program",)
+
+
+def test_libraries_that_are_too_large_cost_only_themselves(read_own, monkeypatch):
+    monkeypatch.setattr(handin, "MAX_LIBRARY_BYTES", 100)
+    work = read_own({"vendor/a": bytes(60), "node_modules/b": bytes(70)})
+    assert set(work.files) == {*SERVER, "vendor/a"}
+    assert work.refused[0].startswith("node_modules does not fit")
+
+
+@pytest.mark.parametrize("name", ["build.sh", "Build.sh", ".env", "tools/make"])
+def test_a_script_from_windows_is_as_good_as_any(read_own, name):
+    work = read_own({name: b"\xef\xbb\xbf#!/bin/sh\r\ntrue\r\n"})
+    assert work.files[name.lower()] == b"#!/bin/sh\ntrue\n"
+
+
+def test_any_name_can_be_written_and_packed(read_own, tmp_path, monkeypatch):
+    names = [os.fsdecode(b"r\xe9sum\xe9"), "é" * 200, "a/" * 3000 + "b", "server.py/a", "-\n\x1b"]
+    work = read_own(dict.fromkeys([*names, "é\0"], b""))
+    assert SERVER.items() <= work.files.items()
+    starter.write(tmp_path / "room", work.files)
+    monkeypatch.chdir(tmp_path)
+    assert submission.read(submission.pack(work), "own-server").files == work.files
 
 
 def test_pack_makes_an_archive_with_the_work_and_little_else(ladder, work, tmp_path):
