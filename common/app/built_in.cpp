@@ -90,7 +90,8 @@ Protocol broker_protocol() {
       .port = 5555,
       .make_service = make_service,
       .add_flags = [own](Flags& flags) { add_broker_flags(flags, own->channel, own->settings); },
-      .needs_tls = broker_needs_tls()};
+      .needs_tls = broker_needs_tls(),
+      .sends_files = false};
 }
 
 }  // namespace

@@ -4,25 +4,54 @@
 #include <fmt/ranges.h>
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
+
 #include "app/quantities.hpp"
 #include "net/error.hpp"
 
 namespace ladder {
 namespace {
 
-// Adds a flag whose text goes to `read`. If a flag is given twice, the last counts.
+using Texts = std::vector<std::string>;
+
+// Adds a flag that may be given several times. `read` gets the text of each.
+void add_repeated_option(CLI::App& app, const std::string& name, const std::string& placeholder,
+                         const std::string& initial, const std::string& help,
+                         const std::function<void(const Texts&)>& read) {
+  const CLI::callback_t callback = [read](const Texts& texts) {
+    read(texts);
+    return true;
+  };
+  app.add_option(name, callback, help)->type_name(placeholder)->default_str(initial)->take_all();
+}
+
+// Adds a flag that has one value. Of two different values, one could not be obeyed.
 void add_option(CLI::App& app, const std::string& name, const std::string& placeholder,
                 const std::string& initial, const std::string& help,
                 const std::function<void(const std::string&)>& read) {
-  app.add_option_function<std::string>(name, read, help)
-      ->type_name(placeholder)
-      ->default_str(initial)
-      ->take_last();
+  add_repeated_option(app, name, placeholder, initial, help, [name, read](const Texts& texts) {
+    for (const std::string& text : texts) {
+      if (text == texts.front()) continue;
+      throw UsageError(
+          fmt::format("{} is given twice, as '{}' and '{}'; give one", name, texts.front(), text));
+    }
+    read(texts.front());
+  });
 }
 
 [[noreturn]] void reject(const std::string& name, const std::string& text,
                          const std::string& wanted) {
   throw UsageError(fmt::format("{} cannot be '{}'; give {}", name, text, wanted));
+}
+
+std::string joined(const Texts& choices) {
+  return fmt::format("{}", fmt::join(choices, "|"));
+}
+
+std::string read_choice(const std::string& name, const std::string& text, const Texts& choices) {
+  std::string choice = CLI::detail::to_lower(CLI::detail::trim_copy(text));
+  if (std::ranges::find(choices, choice) == choices.end()) reject(name, text, joined(choices));
+  return choice;
 }
 
 std::size_t read_size(const std::string& name, const std::string& text, std::size_t least,
@@ -66,7 +95,7 @@ bool CommandLine::given(const std::string& name) const {
 }
 
 void Flags::flag(const std::string& name, bool& value, const std::string& help) {
-  app_->add_flag(name, value, help);
+  app_->add_flag(name, value, help)->disable_flag_override();
 }
 
 void Flags::text(const std::string& name, const std::string& placeholder, std::string& value,
@@ -97,10 +126,19 @@ void CommandLine::file(const std::string& name, std::string& value, const std::s
 void Flags::choice(const std::string& name, std::string& value,
                    const std::vector<std::string>& choices, const std::string& help) {
   value = choices.front();
-  const std::string all = fmt::format("{}", fmt::join(choices, "|"));
-  add_option(*app_, name, all, value, help, [=, &value](const std::string& text) {
-    value = CLI::detail::to_lower(text);
-    if (std::find(choices.begin(), choices.end(), value) == choices.end()) reject(name, text, all);
+  add_option(*app_, name, joined(choices), value, help,
+             [=, &value](const std::string& text) { value = read_choice(name, text, choices); });
+}
+
+void Flags::several(const std::string& name, std::set<std::string>& values,
+                    const std::vector<std::string>& choices, const std::string& help) {
+  add_repeated_option(*app_, name, joined(choices), "", help, [=, &values](const Texts& texts) {
+    values.clear();
+    for (const std::string& text : texts) {
+      for (const std::string& part : CLI::detail::split(text, ',')) {
+        values.insert(read_choice(name, part, choices));
+      }
+    }
   });
 }
 

@@ -32,6 +32,8 @@ struct ServerFlags {
   std::string defer_accept;
   ServiceSettings service;
   tls::Files tls;
+
+  bool uses_tls() const { return !(tls.certificate + tls.key + tls.authority).empty(); }
 };
 
 // One protocol's part of the command line.
@@ -70,6 +72,17 @@ void add_server_flags(Command& command, const Program& program) {
             "Admit only peers with a certificate from this authority (PEM)");
 }
 
+void check_file_flag(const Command& command, const std::string& flag) {
+  if (flag.empty() || !command.line.given(flag)) return;
+  if (!command.protocol.sends_files) {
+    throw UsageError(
+        fmt::format("{} sends no files, so leave out {}", command.protocol.name, flag));
+  }
+  if (command.flags.uses_tls()) {
+    throw UsageError(fmt::format("TLS reads each file itself, so leave out {}", flag));
+  }
+}
+
 // By default glibc gives the kernel back any 128 KiB that is free. A stage that makes a buffer for
 // each read would then pay for fresh, zeroed pages on most requests.
 void keep_freed_memory() {
@@ -83,9 +96,8 @@ std::unique_ptr<Service> make_service(const Protocol& protocol, const ServerFlag
   std::unique_ptr<Service> service = protocol.make_service(settings);
   if (!service) throw std::logic_error("the protocol's make_service gave no Service");
 
-  const tls::Files& files = flags.tls;
-  if (files.certificate.empty() && files.key.empty() && files.authority.empty()) return service;
-  return tls::wrap(std::move(service), {.context = tls::server_context(files),
+  if (!flags.uses_tls()) return service;
+  return tls::wrap(std::move(service), {.context = tls::server_context(flags.tls),
                                         .timeout = settings.timeout,
                                         .log = settings.log,
                                         .needs_tls = protocol.needs_tls});
@@ -135,6 +147,7 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
     if (!line.parse(argc, argv)) return;
     Command& command = *std::ranges::find_if(commands, [](auto& one) { return one.line.given(); });
 
+    check_file_flag(command, file_flag);
     ServerFlags& flags = command.flags;
     const bool threads_given = command.line.given("--threads");
     if (!has_threads) flags.threads = 1;
@@ -153,7 +166,7 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
     ConnectionLimit limit(max_connections);
     stop_signal_fd();  // from here on, SIGINT and SIGTERM stop the server in good order
     serve({address, flags.threads, threads_given, max_connections, limit, *service,
-           service_for_a_thread, flags.defer_accept == "on"});
+           service_for_a_thread, flags.defer_accept == "on", flags.cache_bytes > 0});
   });
 }
 

@@ -24,6 +24,7 @@ struct Setup {
   /// `service`. It lasts as long.
   std::function<Service&()> service_for_a_thread;
   bool defer_accept = false;  ///< For Listener::Options.
+  bool has_cache = false;     ///< The parts of `service` keep a cache.
 };
 
 /// What every stage's entry point shares: commands, flags, signals and exit statuses.
@@ -36,6 +37,9 @@ struct Program {
   std::optional<std::size_t> cache_bytes = 0;
   /// Adds the stage's own flags to a command.
   std::function<void(Flags&)> add_flags{};
+  /// The one of those that says how it reads files, if any. It is refused where the stage will
+  /// be given no file.
+  std::string file_flag{};
 
   /// Reads the command line and calls `serve`, which returns once the server has stopped. The
   /// result is the exit status.

@@ -41,6 +41,8 @@ struct Protocol {
   /// Whether a client always sends before the server does. It then takes `--defer-accept`, and by
   /// default a connection is accepted when its first bytes have come, or after a second.
   bool client_speaks_first = false;
+  /// Whether it ever uses Output::file. If not, a stage refuses its flag for how to read files.
+  bool sends_files = true;
 };
 
 /// A stage's entry point. It reads the command line, serves until SIGINT or SIGTERM, and returns

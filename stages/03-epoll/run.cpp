@@ -9,7 +9,8 @@ namespace ladder {
 int run_stage03(int argc, char** argv, const std::vector<Protocol>& protocols) {
   using namespace stage03;
   Program program{.stage = "03-epoll",
-                  .description = "Each thread waits in its own epoll instance"};
+                  .description = "Each thread waits in its own epoll instance",
+                  .file_flag = "--file"};
   std::string accept;
   std::string file;
   program.add_flags = [&](Flags& flags) {

@@ -2,6 +2,7 @@
 
 #include "app/program.hpp"
 #include "app/threads.hpp"
+#include "net/error.hpp"
 #include "server.hpp"
 
 namespace ladder {
@@ -9,13 +10,17 @@ namespace ladder {
 int run_stage04(int argc, char** argv, const std::vector<Protocol>& protocols) {
   using namespace stage04;
   Program program{.stage = "04-libaio",
-                  .description = "Each thread submits operations to its own AIO context"};
+                  .description = "Each thread submits operations to its own AIO context",
+                  .file_flag = "--direct"};
   bool direct = false;
   program.add_flags = [&](Flags& flags) {
     flags.flag("--direct", direct, "Read files with O_DIRECT, past the page cache");
   };
 
   return program.run(argc, argv, protocols, [&](const Setup& setup) {
+    if (direct && setup.has_cache) {
+      throw UsageError("the cache is filled from the page cache; give --direct or --cache-size");
+    }
     const Server::Options options{
         .connections = (setup.max_connections + setup.threads - 1) / setup.threads,
         .direct = direct};

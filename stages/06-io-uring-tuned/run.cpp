@@ -1,8 +1,10 @@
 #include <deque>
+#include <set>
 
 #include "app/program.hpp"
 #include "app/rings.hpp"
 #include "app/threads.hpp"
+#include "net/error.hpp"
 #include "server.hpp"
 
 namespace ladder {
@@ -14,23 +16,30 @@ int run_stage06(int argc, char** argv, const std::vector<Protocol>& protocols) {
                   .cache_bytes = 64 * 1024 * 1024};
   std::size_t spin_us = 0;
   bool sqpoll = false;
-  std::string without;
+  std::set<std::string> without;
   program.add_flags = [&](Flags& flags) {
     flags.number("--spin", spin_us, 0, 1'000'000, "Microseconds to poll before sleeping");
     flags.flag("--sqpoll", sqpoll, "Let a kernel thread poll for our requests");
-    flags.choice("--without", without,
-                 {"nothing", "batching", "deferred-work", "buffer-ring", "multishot", "early-fin",
-                  "zero-copy"},
-                 "An optimisation to turn off, to measure what it buys");
+    flags.several("--without", without,
+                  {"nothing", "batching", "deferred-work", "buffer-ring", "multishot", "early-fin",
+                   "zero-copy"},
+                  "Optimisations to turn off, to measure what they buy; may be repeated");
   };
 
   return program.run(argc, argv, protocols, [&](const Setup& setup) {
-    const Tuning tuning{.batching = without != "batching",
-                        .deferred_work = without != "deferred-work",
-                        .buffer_ring = without != "buffer-ring",
-                        .multishot = without != "multishot" && without != "buffer-ring",
-                        .early_fin = without != "early-fin",
-                        .zero_copy = without != "zero-copy",
+    const auto keeps = [&](const std::string& name) { return !without.contains(name); };
+    if (without.contains("nothing") && without.size() > 1) {
+      throw UsageError("--without nothing cannot go with another --without");
+    }
+    if (sqpoll && !keeps("deferred-work")) {
+      throw UsageError("--sqpoll replaces deferred work, so leave out --without deferred-work");
+    }
+    const Tuning tuning{.batching = keeps("batching"),
+                        .deferred_work = keeps("deferred-work"),
+                        .buffer_ring = keeps("buffer-ring"),
+                        .multishot = keeps("multishot") && keeps("buffer-ring"),
+                        .early_fin = keeps("early-fin"),
+                        .zero_copy = keeps("zero-copy"),
                         .spin = std::chrono::microseconds(spin_us),
                         .sqpoll = sqpoll};
     std::deque<Ring> rings = make_rings<Ring>(setup, tuning);

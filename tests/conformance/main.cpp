@@ -72,7 +72,10 @@ void read_subject(Words words) {
   subject.program = take(words);
   while (!words.empty()) {
     const std::string flag = take(words);
-    subject.mode[flag] = words.empty() || at_flag() ? "" : take(words);
+    const std::string value = words.empty() || at_flag() ? "" : take(words);
+    if (subject.mode.emplace(flag, value).first->second != value) {
+      throw std::invalid_argument(flag + " is given twice; a list takes commas");
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #include "mq/commands.hpp"
 
+#include <fmt/format.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "app/exit_status.hpp"
 #include "app/stop_signal.hpp"
 #include "client/types.hpp"
 #include "net/error.hpp"
@@ -40,9 +42,20 @@ EchoCommands::EchoCommands(CommandLine& program, std::size_t default_port)
   bench.flag("--json", plan.json, "Print a line of JSON for each size");
 }
 
+void EchoCommands::say_if_window_is_given() const {
+  if (worker.given("--window")) say("--window has no effect: this broker sends all that it has");
+}
+
 void EchoCommands::run_bench(const Connect& connect) const {
-  if (plan.burst > 0 && plan.in_flight > 1 && plan.in_flight != plan.burst) {
+  if (plan.burst > 0 && bench.given("--in-flight") && plan.in_flight != plan.burst) {
     throw UsageError("a whole burst is in flight at once; give --burst or --in-flight");
+  }
+  // With fewer, some client would keep fewer in flight than was asked, or send nothing.
+  const std::size_t least_requests =
+      plan.burst > 0 ? (plan.clients - 1) * plan.burst + 1 : plan.clients * plan.in_flight;
+  if (plan.requests < least_requests) {
+    throw UsageError(fmt::format("--requests is too small for --clients and {}; give at least {}",
+                                 plan.burst > 0 ? "--burst" : "--in-flight", least_requests));
   }
   mq::run_bench(plan, connect);
 }

@@ -28,6 +28,8 @@ struct EchoCommands {
   EchoCommands(const EchoCommands&) = delete;
   EchoCommands& operator=(const EchoCommands&) = delete;
 
+  /// For a broker whose workers have no window.
+  void say_if_window_is_given() const;
   /// Calls run_bench(), after the checks that concern more than one flag.
   void run_bench(const Connect& connect) const;
 

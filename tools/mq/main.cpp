@@ -60,7 +60,8 @@ struct TlsFlags {
   tls::Files files;
 
   void add_to(CommandLine& command) {
-    command.flag("--tls", wanted, "Connect with TLS, and trust the system's authorities");
+    command.flag("--tls", wanted,
+                 "Connect with TLS; without --tls-ca, trust the system's authorities");
     command.file("--tls-ca", files.authority, "Connect with TLS, and trust only this authority");
     command.file("--tls-cert", files.certificate, "Our certificate, if the broker asks for one");
     command.file("--tls-key", files.key, "The certificate's private key");

@@ -11,6 +11,7 @@ namespace ladder::conformance {
 namespace {
 
 using Program = Conformance;
+using ProgramMechanism = Conformance;
 using ProgramShutdown = Conformance;
 
 bool has_ipv6_loopback() {
@@ -82,6 +83,30 @@ TEST_F(Program, RefusesABadFlagAndNamesIt) {
     Process& refused = run(server_command({{flag, value}}));
     expect_refusal(refused, 2);
     EXPECT_TRUE(contains(refused.standard_error(), flag)) << flag;
+  }
+}
+
+// A stage that lacks one of these flags refuses it too.
+TEST_F(ProgramMechanism, RefusesAFlagThatItCouldNotObey) {
+  std::vector<std::vector<std::string>> mistakes{
+      {"--timeout", "5", "--timeout", "6"},
+      {"--without", "deferred-work", "--without", "multishot", "--sqpoll"},
+      {"--without", "batching", "--without", "nothing"},
+      {"--direct", "--tls-cert", "a.pem", "--tls-key", "a.key"},
+      {"--file", "sendfile", "--tls-cert", "a.pem", "--tls-key", "a.key"}};
+  if (subject.protocol == "broker") {
+    mistakes.push_back({"--direct"});
+    mistakes.push_back({"--file", "read"});
+  } else {
+    mistakes.push_back({"--direct", "--cache-size", "1M"});
+  }
+  for (const std::vector<std::string>& flags : mistakes) {
+    std::vector<std::string> command{subject.program, subject.protocol, "--port", "0"};
+    command.insert(command.end(), {"--max-connections", "8"});
+    command.insert(command.end(), flags.begin(), flags.end());
+    Process& refused = run(command);
+    expect_refusal(refused, 2);
+    EXPECT_TRUE(contains(refused.standard_error(), flags.front())) << refused.standard_error();
   }
 }
 

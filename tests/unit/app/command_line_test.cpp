@@ -42,6 +42,8 @@ class CommandLineTest : public testing::Test {
     go.number("--port", port, 0, 65535, "");
     go.choice("--queue", queue, {"spinlock", "mutex"}, "");
     go.sizes("--sizes", sizes, 0, 4096, "");
+    go.several("--without", without, {"a", "b", "c"}, "");
+    go.flag("--log", log, "");
   }
 
   std::string error_from(std::vector<const char*> arguments) {
@@ -59,6 +61,8 @@ class CommandLineTest : public testing::Test {
   std::size_t port = 80;
   std::string queue;
   std::vector<std::size_t> sizes;
+  std::set<std::string> without;
+  bool log = false;
 };
 
 TEST_F(CommandLineTest, Defaults) {
@@ -68,12 +72,30 @@ TEST_F(CommandLineTest, Defaults) {
   EXPECT_FALSE(go.given("--port"));
 }
 
-TEST_F(CommandLineTest, CaseDoesNotMatterAndTheLastValueCounts) {
-  EXPECT_EQ(error_from({"GO", "--Queue", "MUTEX", "--port=1", "--port", "010", "--sizes", "4, 1k"}),
-            "");
+TEST_F(CommandLineTest, CaseDoesNotMatter) {
+  EXPECT_EQ(error_from({"GO", "--Queue", "MUTEX", "--port=010", "--sizes", "4, 1k"}), "");
   EXPECT_EQ(queue, "mutex");
   EXPECT_EQ(port, 10U);
   EXPECT_EQ(sizes, (std::vector<std::size_t>{4, 1024}));
+}
+
+TEST_F(CommandLineTest, NoValueIsDropped) {
+  EXPECT_EQ(error_from({"go", "--port=1", "--PORT", "2"}),
+            "--port is given twice, as '1' and '2'; give one");
+  EXPECT_NE(error_from({"go", "--log", "--log=false"}), "");
+  EXPECT_EQ(error_from({"go", "--port=1", "--port", "1", "--log", "--log"}), "");
+  EXPECT_EQ(port, 1U);
+  EXPECT_TRUE(log);
+}
+
+TEST_F(CommandLineTest, SeveralChoicesAddUp) {
+  EXPECT_EQ(error_from({"go", "--without", "c", "--without", "A"}), "");
+  EXPECT_EQ(without, (std::set<std::string>{"a", "c"}));
+  EXPECT_EQ(error_from({"go", "--without", "a, b"}), "");
+  EXPECT_EQ(without, (std::set<std::string>{"a", "b"}));
+  EXPECT_EQ(error_from({"go", "--without", "x", "--without", "a"}),
+            "--without cannot be 'x'; give a|b|c");
+  EXPECT_EQ(error_from({"go", "--without", ""}), "--without cannot be ''; give a|b|c");
 }
 
 TEST_F(CommandLineTest, ErrorsNameTheCauseAndTheRemedy) {

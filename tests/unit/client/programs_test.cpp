@@ -70,6 +70,9 @@ TEST_P(Mq, BenchCountsItsRequests) {
                  "p99_us", "max_us"});
   expect_output(bench + Words{"--sizes", "4", "--burst", "16"}, {"a burst of 16", " 64 "});
   expect_failure(bench + Words{"--burst", "16", "--in-flight", "2"}, 2, "--burst or --in-flight");
+  expect_failure(bench + Words{"--burst", "16", "--in-flight", "1"}, 2, "--burst or --in-flight");
+  expect_failure(bench + Words{"--clients", "6", "--in-flight", "9"}, 2, "at least 54");
+  expect_failure(bench + Words{"--clients", "3", "--burst", "25"}, 2, "at least 51");
 }
 
 TEST_P(Mq, BenchFailsOnWrongReplies) {

@@ -39,10 +39,12 @@ std::uint16_t listening_port(Process& process) {
   return std::stoi(line.substr(line.rfind(':') + 1));
 }
 
-Broker::Broker(const Words& flags)
-    : Process(Words{built("bin/ladder-03-epoll"), "broker", "--port", "0", "--threads", "1"} +
-              flags),
-      port(listening_port(*this)) {}
+static Words broker_command(const Words& flags) {
+  const Words command = Words{built("bin/ladder-03-epoll"), "broker", "--threads", "1"} + flags;
+  return std::ranges::count(flags, "--port") > 0 ? command : command + Words{"--port", "0"};
+}
+
+Broker::Broker(const Words& flags) : Process(broker_command(flags)), port(listening_port(*this)) {}
 
 Wire::Wire(Fd socket) : socket_(std::move(socket)) {
   const timeval limit{.tv_sec = patience_seconds};

@@ -247,6 +247,7 @@ void run(int argc, char** argv) {
   EchoCommands echo(program, 4222);
   FanoutCommand fanout(program, echo.endpoint);
   if (!program.parse(argc, argv)) return;
+  echo.say_if_window_is_given();
 
   check_nats(nats_Open(-1), "nats_Open");
   if (echo.worker.given()) return run_worker(echo.endpoint);

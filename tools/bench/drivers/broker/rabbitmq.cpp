@@ -174,6 +174,7 @@ void run(int argc, char** argv) {
   CommandLine program("peer-rabbitmq", "The echo benchmark on RabbitMQ.");
   EchoCommands echo(program, AMQP_PROTOCOL_PORT);
   if (!program.parse(argc, argv)) return;
+  echo.say_if_window_is_given();
 
   if (echo.worker.given()) return run_worker(echo.endpoint);
   echo.run_bench([&] { return std::make_unique<RabbitmqLink>(echo.endpoint); });

@@ -221,6 +221,7 @@ void run(int argc, char** argv) {
   broker.flag("--topics", topics, "Pass events from publishers to subscribers instead");
   FanoutCommand fanout(program, echo.endpoint);
   if (!program.parse(argc, argv)) return;
+  echo.say_if_window_is_given();
 
   // One I/O thread, the default, is the fastest for a few connections.
   const Context context(zmq_ctx_new(), [](void* self) {

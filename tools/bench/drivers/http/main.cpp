@@ -145,6 +145,13 @@ int main(int argc, char** argv) {
     line.number("--connections", settings.connections, 1, 1000, "Connections, a thread for each");
     line.text("--beside", "PATH", settings.beside, "What one more client asks for meanwhile");
     line.text("--beside-expect", "FILE", settings.beside_expect, "The body that it must get");
-    if (line.parse(argc, argv)) ladder::probe::run(settings);
+    if (!line.parse(argc, argv)) return;
+    if (line.given("--target") && line.given("--numbered")) {
+      throw ladder::UsageError("give --target or --numbered, not both");
+    }
+    if (settings.beside.empty() != settings.beside_expect.empty()) {
+      throw ladder::UsageError("--beside and --beside-expect go together");
+    }
+    ladder::probe::run(settings);
   });
 }
