@@ -153,7 +153,7 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
     if (!has_threads) flags.threads = 1;
     keep_freed_memory();
     const std::unique_ptr<Service> service = make_service(command.protocol, flags);
-    if (flags.service.log) log.emplace();
+    log.emplace(flags.service.log ? BackgroundLog::Lines::many : BackgroundLog::Lines::few);
     std::vector<std::unique_ptr<Service>> parts;
     const auto service_for_a_thread = [&]() -> Service& {
       parts.push_back(service->for_one_thread());

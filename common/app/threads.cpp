@@ -8,8 +8,18 @@
 #include <system_error>
 
 #include "app/exit_status.hpp"
+#include "net/log.hpp"
 
 namespace ladder {
+namespace {
+
+// Not exit(), which would destroy static objects under the other threads.
+[[noreturn]] void exit_now(int status) {
+  finish_log();
+  std::_Exit(status);
+}
+
+}  // namespace
 
 std::size_t usable_cpus() {
   cpu_set_t cpus;
@@ -29,13 +39,12 @@ std::jthread start_thread(std::function<void()> body) {
   } catch (const std::system_error& error) {
     say("cannot start a thread: " + error.code().message() +
         "; lower --threads or raise `ulimit -u`");
-    std::_Exit(1);
+    exit_now(1);
   }
 }
 
 void run_or_exit(const std::function<void()>& body) {
-  // Not exit(), which would destroy static objects under the other threads.
-  if (const int status = exit_status_of(body); status != 0) std::_Exit(status);
+  if (const int status = exit_status_of(body); status != 0) exit_now(status);
 }
 
 }  // namespace ladder

@@ -15,7 +15,6 @@
 #include <csignal>
 #include <cstdio>
 #include <mutex>
-#include <new>
 #include <string>
 #include <system_error>
 #include <thread>
@@ -61,6 +60,13 @@ std::string_view write_to_standard_error(std::string_view bytes) {
   return bytes;
 }
 
+// Whether a short write would return at once, if only with an error. In a pipe, POLLOUT means room
+// for PIPE_BUF bytes. Half of that is kept for the count of dropped lines.
+bool has_room_for(std::string_view lines) {
+  pollfd room{.fd = STDERR_FILENO, .events = POLLOUT};
+  return lines.size() <= PIPE_BUF / 2 && ::poll(&room, 1, 0) > 0;
+}
+
 // Makes room for the last count in a full pipe, whose reader may look at it after we have gone.
 bool enlarge_pipe() {
   const int bytes = ::fcntl(STDERR_FILENO, F_GETPIPE_SZ);
@@ -71,28 +77,33 @@ class Log {
  public:
   void write(std::string_view lines) {
     const std::lock_guard lock(mutex_);
-    if (!in_background_) return put(lines);
+    if (!in_background_ && (may_wait_ || has_room_for(lines))) return put(lines);
     if (waiting_.size() >= max_waiting_log_bytes) {
       overflowed_ += count_lines(lines);
       return;
     }
     if (waiting_.empty()) work_.notify_one();
     try {
+      if (!in_background_) start_thread();
       waiting_ += lines;
-    } catch (const std::bad_alloc&) {
-      overflowed_ += count_lines(lines);
+    } catch (const std::exception&) {  // There is no memory, or no thread.
+      (in_background_ ? overflowed_ : dropped_) += count_lines(lines);
     }
   }
 
-  void start_thread() {
+  void stop_waiting(BackgroundLog::Lines expected) {
     const std::lock_guard lock(mutex_);
-    thread_ = std::thread([this] { run(); });
-    in_background_ = true;
+    may_wait_ = false;
+    if (expected == BackgroundLog::Lines::many) start_thread();
   }
 
   void finish() {
     std::unique_lock lock(mutex_);
-    if (!in_background_) return report_dropped();
+    may_wait_ = true;
+    if (!in_background_) {
+      if (has_room_for("")) report_dropped();
+      return;
+    }
     finishing_ = true;
     work_.notify_one();
     if (!done_.wait_for(lock, last_lines_time, [this] { return !in_background_; })) {
@@ -101,10 +112,15 @@ class Log {
       done_.wait_for(lock, time, [this] { return !in_background_; });
     }
     // A thread that is still blocked in write() ends with the process.
-    in_background_ ? thread_.detach() : thread_.join();
+    if (thread_.joinable()) in_background_ ? thread_.detach() : thread_.join();
   }
 
  private:
+  void start_thread() {
+    thread_ = std::thread([this] { run(); });
+    in_background_ = true;
+  }
+
   void run() {
     sigset_t all;
     ::sigfillset(&all);
@@ -124,7 +140,7 @@ class Log {
       lock.lock();
     }
     in_background_ = false;
-    done_.notify_one();
+    done_.notify_all();
   }
 
   void put(std::string_view lines) {
@@ -153,6 +169,7 @@ class Log {
   std::condition_variable done_;
   std::string waiting_;
   std::size_t overflowed_ = 0;  // lines that came after those waiting, and found no room
+  bool may_wait_ = true;        // for the reader of standard error, in the thread that logs
   bool in_background_ = false;
   bool finishing_ = false;
 };
@@ -169,20 +186,24 @@ void write_log(std::string_view lines) {
   the_log().write(lines);
 }
 
-BackgroundLog::BackgroundLog() {
+void finish_log() {
+  the_log().finish();
+}
+
+BackgroundLog::BackgroundLog(Lines expected) {
   std::signal(SIGXFSZ, SIG_IGN);  // It would kill us when a log file reaches `ulimit -f`.
   // A file has no reader to wait for. Written at once, it has every line even after a crash.
   struct stat about {};
   if (::fstat(STDERR_FILENO, &about) == 0 && S_ISREG(about.st_mode)) return;
   try {
-    the_log().start_thread();
+    the_log().stop_waiting(expected);
   } catch (const std::system_error& error) {
     throw std::system_error(error.code(), "cannot start the log's thread; raise `ulimit -u`");
   }
 }
 
 BackgroundLog::~BackgroundLog() {
-  the_log().finish();
+  finish_log();
 }
 
 }  // namespace ladder

@@ -8,7 +8,10 @@ namespace ladder {
 /// counted, and the count is written when that becomes possible.
 void write_log(std::string_view lines);
 
-/// While one exists, write_log() never waits for whoever reads standard error. Lines go to a
+/// For a program that is about to call _Exit(): does what ~BackgroundLog() would have done.
+void finish_log();
+
+/// While one exists, write_log() does not wait for whoever reads standard error. Lines go to a
 /// buffer of 2 MiB that a thread empties, and are dropped while that is full.
 ///
 /// O_NONBLOCK would save the thread. But it belongs to the open file description, which the user's
@@ -17,7 +20,12 @@ void write_log(std::string_view lines);
 /// A program makes one at most, before the threads that log, and destroys it after they have ended.
 class BackgroundLog {
  public:
-  BackgroundLog();
+  enum class Lines {
+    many,  ///< The thread starts now.
+    few,   ///< A line is written at once if there is room. The thread starts when there is none.
+  };
+
+  explicit BackgroundLog(Lines expected);
   BackgroundLog(const BackgroundLog&) = delete;
   BackgroundLog& operator=(const BackgroundLog&) = delete;
   /// Waits 0.2 s at most for the reader to take the last lines.

@@ -1,5 +1,6 @@
 #include <QCoreApplication>
 
+#include "app/exit_status.hpp"
 #include "app/program.hpp"
 #include "app/threads.hpp"
 #include "server.hpp"
@@ -13,6 +14,9 @@ int run_stage00(int argc, char** argv, const std::vector<Protocol>& protocols) {
                         .has_threads = false};
 
   return program.run(argc, argv, protocols, [&](const Setup& setup) {
+    // Qt's own handler would wait for whoever reads standard error.
+    qInstallMessageHandler(
+        [](QtMsgType, const QMessageLogContext&, const QString& text) { say(text.toStdString()); });
     const QCoreApplication application(argc, argv);
     const Listener listener(setup.address, {.deferred = setup.defer_accept});
     Server server(listener, setup.limit, setup.service_for_a_thread());

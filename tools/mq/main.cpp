@@ -10,6 +10,7 @@
 #include "mq/io.hpp"
 #include "mq/topic_commands.hpp"
 #include "net/error.hpp"
+#include "net/log.hpp"
 #include "tls/context.hpp"
 
 namespace ladder::mq {
@@ -30,6 +31,7 @@ std::string read_standard_input(std::size_t max_message) {
 }
 
 void run_worker(const Io& io, client::Options options) {
+  const BackgroundLog log(BackgroundLog::Lines::few);  // so that no job waits for a message
   bool ready = false;
   std::string last_failure;
   options.on_connect = [&] {

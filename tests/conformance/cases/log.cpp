@@ -1,4 +1,4 @@
-// --log, when standard error does not take what is written to it.
+// --log and other messages, when standard error does not take what is written to it.
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -103,6 +103,20 @@ TEST_F(BlockedLog, AFullSocketDoesNotHoldUpTheExit) {
   flood();
   server().ask_to_stop(SIGTERM);
   EXPECT_EQ(server().wait(), 0);
+}
+
+// Every server says that it has lowered --max-connections.
+TEST_F(BlockedLog, WithoutTheFlagAMessageStallsNobodyAndIsNotLost) {
+  const std::string filling(checked(::fcntl(writer_.get(), F_GETPIPE_SZ), "fcntl"), '\n');
+  ASSERT_EQ(::write(writer_.get(), filling.data(), filling.size()), std::ssize(filling));
+  start({}, {.standard_error = writer_.get(), .descriptor_limit = 128});
+  expect_service();
+  std::string said;
+  wait_until("the message comes", [&] {
+    std::string bytes(64 * kib, '\0');
+    said.append(bytes, 0, std::max<ssize_t>(::read(reader_.get(), bytes.data(), bytes.size()), 0));
+    return contains(said, "--max-connections is lowered");
+  });
 }
 
 TEST_F(BlockedLog, AClosedPipeEndsNothing) {
