@@ -12,6 +12,7 @@
 #include "app/exit_status.hpp"
 #include "app/stop_signal.hpp"
 #include "app/threads.hpp"
+#include "net/cache_descriptors.hpp"
 #include "net/error.hpp"
 #include "net/log.hpp"
 #include "tls/service.hpp"
@@ -113,8 +114,9 @@ std::size_t raise_descriptor_limit() {
 
 std::size_t connections_that_fit(const ServerFlags& flags) {
   const std::size_t descriptors = raise_descriptor_limit();
-  // The program's own, each thread's, and an eighth of all for the files being sent.
-  const std::size_t reserved = 10 + 3 * flags.threads + descriptors / 8;
+  // The program's own, each thread's, an eighth of all for the files being sent, and the caches'.
+  const std::size_t cached = flags.cache_bytes > 0 ? descriptors_for_caches() : 0;
+  const std::size_t reserved = 10 + 3 * flags.threads + descriptors / 8 + cached;
   if (descriptors <= reserved) {
     throw std::runtime_error(fmt::format(
         "a limit of {} descriptors leaves none for connections; raise `ulimit -n`", descriptors));

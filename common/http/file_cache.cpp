@@ -4,16 +4,31 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <string>
 
 #include "http/handler.hpp"
+#include "net/cache_descriptors.hpp"
 
 namespace ladder::http {
 namespace {
 
 // What an entry costs besides its path and contents: its head, its record and its place in the map.
 constexpr std::size_t bookkeeping_bytes = 512;
+
+// The limit on descriptors is the process's, so the caches of all threads share one count.
+std::atomic<std::size_t> all_memory_files = 0;
+
+// Gives none if the caches have all that they may. Whoever closes one lowers the count.
+Fd make_memory_file(std::string_view bytes) {
+  if (++all_memory_files <= descriptors_for_caches()) {
+    Fd file(::memfd_create("cached file", MFD_CLOEXEC));
+    if (file && ::write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes)) return file;
+  }
+  --all_memory_files;
+  return {};
+}
 
 // RWF_NOWAIT reads only what is in the page cache, so a cold file cannot stall the caller's loop.
 // The stage reads such a file in its own way, and the next request finds it warm.
@@ -34,7 +49,10 @@ struct FileCache::Entry {
   Entry(const Entry&) = delete;
   ~Entry() {
     cache.used_ -= cost;
-    if (memory_file) --cache.memory_files_;
+    if (!memory_file) return;
+    memory_file.reset();
+    --cache.memory_files_;
+    --all_memory_files;
   }
 
   FileCache& cache;
@@ -102,10 +120,8 @@ std::shared_ptr<FileCache::Entry> FileCache::load(std::string_view path, const F
 int FileCache::memory_file_for(Entry& entry) {
   const bool wanted = ++entry.requests == requests_for_memory_file && entry.size > small_file_bytes;
   if (wanted && memory_files_ < max_memory_files && used_ + entry.size <= capacity_) {
-    Fd file(::memfd_create("cached file", MFD_CLOEXEC));
-    const auto size = static_cast<ssize_t>(entry.size);
-    if (!file || ::write(file.get(), entry.bytes.get(), size) != size) return -1;
-    entry.memory_file = std::move(file);
+    entry.memory_file = make_memory_file({entry.bytes.get(), entry.size});
+    if (!entry.memory_file) return -1;
     entry.cost += entry.size;
     used_ += entry.size;
     ++memory_files_;

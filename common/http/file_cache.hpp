@@ -25,6 +25,7 @@ class FileCache final : public FileSource {
   static constexpr std::size_t max_file_bytes = 1024 * 1024;
   /// A larger entry also gets a File::memory_file, once it has been asked for this often. Making
   /// one costs as much as several sends, and each takes a descriptor, so there are only a few.
+  /// All caches together also keep within descriptors_for_caches().
   static constexpr std::size_t small_file_bytes = 64 * 1024;
   static constexpr std::size_t requests_for_memory_file = 8;
   static constexpr std::size_t max_memory_files = 16;

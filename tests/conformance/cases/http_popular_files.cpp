@@ -2,6 +2,8 @@
 
 #include <sys/syscall.h>
 
+#include <list>
+
 #include "harness/fixture.hpp"
 
 namespace ladder::conformance {
@@ -52,6 +54,29 @@ TEST_F(HttpPopularFile, AChangeDoesNotReachAReplyThatHasLeft) {
   std::filesystem::rename(root() / "hello.txt", root() / "file");
   wait_until("the change shows", [&] { return get("/file").body == hello; });
   EXPECT_BYTES(client.receive_reply().body, content.substr(0, 30'001));
+}
+
+TEST_F(HttpPopularFile, ManyLeaveRoomForEveryConnectionThatWasAnnouncedAndForFiles) {
+  constexpr std::size_t limit = 128;
+  std::string requests;
+  for (int i = 0; i < 16; ++i) {
+    put(std::to_string(i), pattern(65 * kib));
+    requests += repeated(request("/" + std::to_string(i), "Range: bytes=0-0\r\n"), often);
+  }
+  serve({}, {.descriptor_limit = limit}).settle();
+  const std::size_t announced = number_after(server().standard_error(), "is lowered to");
+  const std::size_t sockets = server().descriptors_of("socket:").size();
+  ASSERT_GT(announced, 8U);
+
+  std::list<HttpClient> clients;
+  while (clients.size() < 8) {
+    clients.emplace_back(server()).send(requests);
+    for (int i = 0; i < 16 * often; ++i) clients.back().receive_reply();
+  }
+  while (clients.size() < announced) clients.emplace_back(server()).send("G");
+  wait_until("the server has accepted them all",
+             [&] { return server().descriptors_of("socket:").size() == sockets + announced; });
+  EXPECT_LE(server().descriptors().size(), limit - limit / 8);
 }
 
 TEST_F(HttpPopularFile, IsCopiedWhereItCannotBeShared) {
