@@ -1,7 +1,7 @@
 add_library(ladder_tls STATIC service.cpp tls_session.cpp)
 target_link_libraries(ladder_tls PUBLIC ladder_net)
 if(OpenSSL_FOUND)
-  target_sources(ladder_tls PRIVATE context.cpp openssl_stream.cpp)
+  target_sources(ladder_tls PRIVATE context.cpp hello_check.cpp openssl_stream.cpp resumption.cpp)
   target_link_libraries(ladder_tls PRIVATE OpenSSL::SSL)
 else()
   target_sources(ladder_tls PRIVATE no_openssl.cpp)

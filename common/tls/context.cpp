@@ -5,6 +5,7 @@
 
 #include "net/error.hpp"
 #include "tls/openssl_stream.hpp"
+#include "tls/resumption.hpp"
 
 namespace ladder::tls {
 namespace {
@@ -42,6 +43,22 @@ void check_loaded(int result, std::string_view what, const std::string& file) {
                                is_system ? "" : "; it must be PEM, without a password"));
 }
 
+// OpenSSL also refuses a certificate that it has read well, if it is too weak for this system.
+void load_certificates(SSL_CTX* context, const std::string& file) {
+  const int result = SSL_CTX_use_certificate_chain_file(context, file.c_str());
+  const unsigned long error = result == 1 ? 0 : ERR_peek_error();
+  const int reason = ERR_GET_LIB(error) == ERR_LIB_SSL ? ERR_GET_REASON(error) : 0;
+  std::string_view weakness;
+  if (reason == SSL_R_EE_KEY_TOO_SMALL)
+    weakness = "the key of the certificate in '{}' is too small";
+  if (reason == SSL_R_CA_KEY_TOO_SMALL) weakness = "the key of an authority in '{}' is too small";
+  if (reason == SSL_R_CA_MD_TOO_WEAK)
+    weakness = "the signature of a certificate in '{}' is too weak";
+  if (weakness.empty()) return check_loaded(result, "a certificate", file);
+  ERR_clear_error();
+  throw UsageError(fmt::format(fmt::runtime(weakness), file));
+}
+
 void check_dates(const X509* certificate, const std::string& file) {
   if (X509_cmp_current_time(X509_get0_notAfter(certificate)) <= 0) {
     throw UsageError(fmt::format("the certificate in '{}' has expired; get a new one", file));
@@ -61,14 +78,23 @@ void load_identity(SSL_CTX* context, const Files& files) {
   // In this order a key that does not fit is dropped, and the last check tells of it.
   check_loaded(SSL_CTX_use_PrivateKey_file(context, files.key.c_str(), SSL_FILETYPE_PEM),
                "a private key", files.key);
-  check_loaded(SSL_CTX_use_certificate_chain_file(context, files.certificate.c_str()),
-               "a certificate", files.certificate);
+  load_certificates(context, files.certificate);
   if (SSL_CTX_check_private_key(context) != 1) {
     ERR_clear_error();
     throw UsageError(fmt::format("the key in '{}' is not that of the certificate in '{}'",
                                  files.key, files.certificate));
   }
   check_dates(SSL_CTX_get0_certificate(context), files.certificate);
+}
+
+// A peer can pad a member's certificate with others, and then stall before it must prove that it
+// has the key. Parsed, each takes over ten times its size. The verified chain keeps those that
+// count.
+int verify_and_drop_padding(X509_STORE_CTX* check, void* /*unused*/) {
+  const int result = X509_verify_cert(check);
+  STACK_OF(X509)* const sent = X509_STORE_CTX_get0_untrusted(check);
+  while (sk_X509_num(sent) > 1) X509_free(sk_X509_pop(sent));
+  return result;
 }
 
 OpensslContext::OpensslContext(const Files& files) {
@@ -80,6 +106,8 @@ OpensslContext::OpensslContext(const Files& files) {
   // A second handshake, which only TLS 1.2 has, would make a write wait for input.
   SSL_CTX_set_options(get(), SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(get(), SSL_MODE_RELEASE_BUFFERS);  // 33 KiB less for each idle connection
+  // By default a chain must end in a root. As in curl, it may end in any certificate that we trust.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(get()), X509_V_FLAG_PARTIAL_CHAIN);
   if (!files.certificate.empty() || !files.key.empty()) load_identity(get(), files);
   if (!files.authority.empty()) {
     check_loaded(SSL_CTX_load_verify_file(get(), files.authority.c_str()),
@@ -105,9 +133,9 @@ std::shared_ptr<const Context> server_context(const Files& files) {
   SSL_CTX_set_verify(context->get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   // Tells a browser which of its certificates to offer.
   SSL_CTX_set_client_CA_list(context->get(), SSL_load_client_CA_file(files.authority.c_str()));
-  // Without a name for its sessions, a server that verifies fails each client that resumes one.
-  const unsigned char name[] = "ladder";
-  SSL_CTX_set_session_id_context(context->get(), name, sizeof name);
+  SSL_CTX_set_max_cert_list(context->get(), max_handshake_message_bytes);
+  SSL_CTX_set_cert_verify_callback(context->get(), verify_and_drop_padding, nullptr);
+  limit_resumption_to_valid_certificates(context->get());
   return context;
 }
 

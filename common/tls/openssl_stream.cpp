@@ -1,6 +1,8 @@
 #include "tls/openssl_stream.hpp"
 
+#include <fmt/format.h>
 #include <openssl/err.h>
+#include <openssl/x509v3.h>
 
 #include <algorithm>
 #include <array>
@@ -38,8 +40,11 @@ void OpensslStream::start_as_client(const std::string& host) {
   SSL_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
   // Without a name to check, any certificate from the authority would do, even another client's.
   const bool is_address = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) == 1;
-  if (!is_address && (host.empty() || SSL_set1_host(ssl, host.c_str()) != 1 ||
-                      SSL_set_tlsext_host_name(ssl, host.c_str()) != 1)) {
+  // As in curl, a final dot is no part of the name, and `*` stands only for a whole label.
+  const std::string name = host.ends_with('.') ? host.substr(0, host.size() - 1) : host;
+  SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  if (!is_address && (name.empty() || SSL_set1_host(ssl, name.c_str()) != 1 ||
+                      SSL_set_tlsext_host_name(ssl, name.c_str()) != 1)) {
     throw Failure("a certificate cannot name the host '" + host + "'");
   }
   ERR_clear_error();
@@ -49,6 +54,9 @@ void OpensslStream::start_as_client(const std::string& host) {
 void OpensslStream::received(std::string_view bytes) {
   if (bytes.empty()) return;
   if (first_byte_ < 0) first_byte_ = static_cast<unsigned char>(bytes.front());
+  // Once TLS 1.2 is agreed, no hello can follow, and a handshake record may be encrypted.
+  const bool may_be_hello = !established_ && SSL_version(ssl_.get()) != TLS1_2_VERSION;
+  if (may_be_hello && SSL_is_server(ssl_.get()) == 1) hello_check_.scan(bytes);
   if (BIO_write(from_socket_, bytes.data(), static_cast<int>(bytes.size())) <= 0) {
     throw std::bad_alloc();
   }
@@ -58,6 +66,7 @@ std::size_t OpensslStream::read(std::span<char> plain) {
   SSL* const ssl = ssl_.get();
   if (input_ended_ || (BIO_ctrl_pending(from_socket_) == 0 && SSL_pending(ssl) == 0)) return 0;
   if (first_byte_ != SSL3_RT_HANDSHAKE && first_byte_ != SSL3_RT_ALERT) throw NotTls();
+  if (hello_check_.too_large()) refuse_large_hello();
 
   ERR_clear_error();  // SSL_get_error() looks at a queue that all of a thread's connections share
   std::size_t got = 0;
@@ -66,6 +75,15 @@ std::size_t OpensslStream::read(std::span<char> plain) {
   if (outcome != SSL_ERROR_NONE && outcome != SSL_ERROR_WANT_READ && !input_ended_) throw failure();
   established_ = established_ || got > 0 || SSL_is_init_finished(ssl) == 1;
   return got;
+}
+
+// OpenSSL has no call that sends an alert. This is the one that it sends past its own limit.
+void OpensslStream::refuse_large_hello() {
+  constexpr std::array<unsigned char, 7> alert{
+      SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, SSL3_AD_ILLEGAL_PARAMETER};
+  BIO_write(to_socket_, alert.data(), alert.size());
+  throw Failure(
+      fmt::format("the other side's hello is over {} bytes", max_handshake_message_bytes));
 }
 
 // Each record has a fixed cost, so small pieces are joined into one.

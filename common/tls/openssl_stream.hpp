@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "tls/hello_check.hpp"
 #include "tls/stream.hpp"
 
 namespace ladder::tls {
@@ -28,6 +29,7 @@ class OpensslStream final : public Stream {
   bool input_ended() const override { return input_ended_; }
 
  private:
+  [[noreturn]] void refuse_large_hello();
   void write_record(std::string_view plain);
   void collect_output();
   Failure failure() const;
@@ -39,6 +41,7 @@ class OpensslStream final : public Stream {
   std::string output_;
   std::size_t output_sent_ = 0;
   int first_byte_ = -1;
+  HelloCheck hello_check_;
   bool established_ = false;
   bool input_ended_ = false;
 };

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
 #include "net/address.hpp"
 #include "net/error.hpp"
 
