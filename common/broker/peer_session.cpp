@@ -47,6 +47,10 @@ void PeerSession::sent(std::size_t bytes) {
   outbox_.sent(bytes);
 }
 
+void PeerSession::peer_read(TimePoint when) {
+  timer_.count_from(output_wait(), hub_.settings(), when);
+}
+
 // Input that is not wanted is still received, and discarded: a peer that is blocked in a write
 // would never read its goodbye.
 Step PeerSession::plan(TimePoint now) {
@@ -61,7 +65,8 @@ Step PeerSession::plan(TimePoint now) {
 void PeerSession::on_input(std::string_view bytes) {
   if (input_ == Input::unwanted) input_ = Input::discarding;
   if (input_ == Input::discarding) return;
-  note_progress(bytes.size());
+  bytes_received_ += bytes.size();
+  note_progress(bytes_received_);
   inbox_.lend(bytes);
   RouterLock router(hub_);
   const std::optional<Goodbye> goodbye = try_read_frames(router);
@@ -94,11 +99,10 @@ Expected PeerSession::expected() const {
 
 // Any byte of a frame is progress, unless the frame holds room while other clients wait for some.
 // Then it must come an eighth at a time, or a very slow sender could keep them out for ever.
-void PeerSession::note_progress(std::size_t bytes) {
-  bytes_since_progress_ += bytes;
+void PeerSession::note_progress(std::uint64_t bytes_arrived) {
   const bool crowded = client_ && hub_.crowded();
-  if (crowded && bytes_since_progress_ < inbox_.open_body_bytes() / 8) return;
-  bytes_since_progress_ = 0;
+  if (crowded && bytes_arrived < bytes_at_last_progress_ + inbox_.open_body_bytes() / 8) return;
+  bytes_at_last_progress_ = bytes_arrived;
   timer_.restart(Wait::rest_of_frame);
 }
 
@@ -305,7 +309,8 @@ Wait PeerSession::work_wait() const {
 }
 
 Wait PeerSession::expired_wait(TimePoint now) {
-  return timer_.update({input_wait(), output_wait(), work_wait()}, hub_.settings(), now);
+  const Waits waits{input_wait(), output_wait(), work_wait()};
+  return timer_.update(waits, hub_.settings(), now, input_waiting());
 }
 
 }  // namespace ladder::broker

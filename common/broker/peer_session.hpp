@@ -27,6 +27,8 @@ class PeerSession final : public Session {
   std::span<char> input_buffer(std::span<char> lent) override;
   Output output() override { return outbox_.output(); }
   void sent(std::size_t bytes) override;
+  void peer_read(TimePoint when) override;
+  void input_under_way(std::size_t bytes) override { note_progress(bytes_received_ + bytes); }
   bool can_be_woken() const override { return true; }
 
  private:
@@ -52,7 +54,7 @@ class PeerSession final : public Session {
   void on_stop() override;
 
   Expected expected() const;
-  void note_progress(std::size_t bytes);
+  void note_progress(std::uint64_t bytes_arrived);
   std::optional<Goodbye> try_read_frames(RouterLock& router);
   std::optional<Goodbye> read_frames(RouterLock& router);
   bool has_room_for(Kind kind, std::size_t size, RouterLock& router);
@@ -88,7 +90,8 @@ class PeerSession final : public Session {
   PeerStatus status_;  // a client's is kept up to date only once its input or the broker is ending
   bool answered_early_ = false;  // a worker, while jobs were still in the Outbox
   Timer timer_;
-  std::size_t bytes_since_progress_ = 0;
+  std::uint64_t bytes_received_ = 0;
+  std::uint64_t bytes_at_last_progress_ = 0;
 };
 
 }  // namespace ladder::broker

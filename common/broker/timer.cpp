@@ -20,9 +20,15 @@ Duration limit_of(Wait wait, const Settings& settings) {
   }
 }
 
+bool is_for_peer_to_send(Wait wait) {
+  return wait == Wait::hello || wait == Wait::rest_of_frame || wait == Wait::silence ||
+         wait == Wait::oldest_job;
+}
+
 }  // namespace
 
-Wait Timer::update(const Waits& waits, const Settings& settings, TimePoint now) {
+Wait Timer::update(const Waits& waits, const Settings& settings, TimePoint now,
+                   bool input_waiting) {
   Wait expired = Wait::none;
   for (std::size_t sort = 0; sort < waits.size(); ++sort) {
     if (waits[sort] == Wait::none) {
@@ -30,10 +36,18 @@ Wait Timer::update(const Waits& waits, const Settings& settings, TimePoint now) 
     } else if (waits[sort] != waits_[sort]) {
       deadlines_[sort] = now + limit_of(waits[sort], settings);
     }
+    if (input_waiting && is_for_peer_to_send(waits[sort])) continue;
     if (now >= deadlines_[sort]) expired = waits[sort];
   }
   waits_ = waits;
   return expired;
+}
+
+void Timer::count_from(Wait wait, const Settings& settings, TimePoint when) {
+  for (std::size_t sort = 0; sort < waits_.size(); ++sort) {
+    if (waits_[sort] != wait) continue;
+    deadlines_[sort] = std::max(deadlines_[sort], when + limit_of(wait, settings));
+  }
 }
 
 TimePoint Timer::deadline() const {

@@ -32,8 +32,10 @@ using Waits = std::array<Wait, 3>;
 class Timer {
  public:
   /// Starts to time each Wait that is new since the last call. Returns one that has lasted too
-  /// long, or Wait::none.
-  Wait update(const Waits& waits, const Settings& settings, TimePoint now);
+  /// long, or Wait::none. With `input_waiting`, no Wait that the peer's input could end has.
+  Wait update(const Waits& waits, const Settings& settings, TimePoint now, bool input_waiting);
+  /// Reports progress that came earlier: if `wait` is being timed, its time counts from `when`.
+  void count_from(Wait wait, const Settings& settings, TimePoint when);
   /// Reports progress: if `wait` is being timed, its time starts again at the next update().
   void restart(Wait wait) {
     for (Wait& timed : waits_) {

@@ -32,7 +32,7 @@ Step HttpSession::plan(TimePoint now) {
   } else if (server_stopping_ && state_ == State::reading && !parser_.started()) {
     // A reply that has just left promised keep-alive, so the next request may be on its way.
     has_replied || body_left_ > 0 ? linger(settings_.timeout) : finish(settings_.timeout);
-  } else if (now >= deadline_) {
+  } else if (is_overdue(now)) {
     time_out();
     update_deadline(now);
   }
@@ -61,6 +61,16 @@ void HttpSession::sent(std::size_t bytes) {
   made_progress_ = true;
 }
 
+void HttpSession::peer_read(TimePoint when) {
+  deadline_ = std::max(deadline_, when + settings_.timeout);
+}
+
+void HttpSession::input_under_way(std::size_t /*bytes*/) {
+  if (state_ == State::replying) return;
+  if (body_left_ == 0) return begin_head();
+  made_progress_ = true;
+}
+
 std::string_view HttpSession::consume(std::string_view input) {
   input = skip_body(input);
   if (state_ == State::reading) input = skip_body(read_head(input));
@@ -81,11 +91,11 @@ std::string_view HttpSession::read_head(std::string_view input) {
   // Some clients send a spare line end after a request. It does not begin the next one.
   input.remove_prefix(std::min(input.find_first_not_of("\r\n"), input.size()));
   if (input.empty()) return input;
-  // Only a head's first byte moves the deadline, or a trickle could hold the connection for ever.
-  if (!parser_.started()) made_progress_ = true;
+  begin_head();
 
   const ParsedHead head = parser_.parse(input);
   if (head.verdict == ParsedHead::Verdict::incomplete) return input;
+  head_begun_ = false;
   if (head.verdict == ParsedHead::Verdict::good) {
     accept_request(head.request);
   } else {
@@ -145,12 +155,22 @@ void HttpSession::after_reply() {
   backlog_.keep_last(consume(backlog_.view()).size());
 }
 
+// Only a head's first byte moves the deadline, or a trickle could hold the connection for ever.
+void HttpSession::begin_head() {
+  if (!head_begun_) made_progress_ = true;
+  head_begun_ = true;
+}
+
 void HttpSession::update_deadline(TimePoint now) {
   if (made_progress_) deadline_ = now + settings_.timeout;
   made_progress_ = false;
   if (server_stopping_ && state_ != State::replying) {
     deadline_ = std::min(deadline_, now + stop_patience);
   }
+}
+
+bool HttpSession::is_overdue(TimePoint now) const {
+  return now >= deadline_ && (state_ == State::replying || !input_waiting());
 }
 
 void HttpSession::time_out() {

@@ -29,6 +29,8 @@ class HttpSession final : public Session {
 
   Output output() override;
   void sent(std::size_t bytes) override;
+  void peer_read(TimePoint when) override;
+  void input_under_way(std::size_t bytes) override;
 
  private:
   enum class State {
@@ -53,7 +55,9 @@ class HttpSession final : public Session {
   void reject_request(const Request& request, const Refusal& refusal);
   void send_reply();
   void after_reply();
+  void begin_head();
   void update_deadline(TimePoint now);
+  bool is_overdue(TimePoint now) const;
   void time_out();
 
   const Settings& settings_;
@@ -68,6 +72,7 @@ class HttpSession final : public Session {
   AfterReply after_reply_ = AfterReply::keep_alive;
   TimePoint deadline_ = never;
   bool made_progress_ = true;
+  bool head_begun_ = false;
   bool http_1_0_ = false;
   bool no_more_input_ = false;
   bool server_stopping_ = false;

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "net/tcp_state.hpp"
+
 namespace ladder {
 namespace {
 
@@ -37,7 +39,11 @@ bool LingeringClose::is_over(TimePoint now) {
   const int left = unacknowledged_bytes(socket_);
   if (left < unacknowledged_) last_progress_ = now;
   unacknowledged_ = left;
-  if (left == 0 || now >= last_progress_ + timeout_) return true;
+  if (left == 0) return true;
+  if (now >= last_progress_ + timeout_) {
+    drop_output_at_close(socket_);
+    return true;
+  }
 
   next_check_ = std::min(now + check_interval_, last_progress_ + timeout_);
   check_interval_ = std::min(2 * check_interval_, longest_check_interval);

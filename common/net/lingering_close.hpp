@@ -17,6 +17,7 @@ class LingeringClose {
   LingeringClose(int socket, const Ending& ending, TimePoint now);
 
   /// Whether the peer has all the output and its time to linger has passed, or it has stalled.
+  /// In the second case, to close the socket will drop that output.
   bool is_over(TimePoint now);
   /// When to ask again. No event tells of an acknowledgement.
   TimePoint next_check() const { return next_check_; }

@@ -41,6 +41,8 @@ void set_connection_options(int listener) {
   // Bounds what the kernel holds for a peer that does not read. With less, a large reply would
   // need several calls and wake-ups, which can double its cost.
   set_option(listener, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1024 * 1024);
+  // An urgent byte (MSG_OOB) comes as ordinary input, so every byte that TCP counts can be read.
+  set_option(listener, SOL_SOCKET, SO_OOBINLINE, 1);
   // Finds a quiet peer whose host has died, after about two minutes.
   set_option(listener, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(listener, IPPROTO_TCP, TCP_KEEPIDLE, 60);

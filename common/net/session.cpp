@@ -2,7 +2,8 @@
 
 namespace ladder {
 
-Step Session::next(TimePoint now) {
+Step Session::next(TimePoint now, bool input_waiting) {
+  input_waiting_ = input_waiting;
   Step step = ending_ ? Step{} : plan(now);
   if (ending_) return {.close = true};
   if (input_ended_) step.receive = false;

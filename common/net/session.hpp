@@ -53,19 +53,27 @@ class Session {
   virtual ~Session() = default;
 
   /// Acts on any deadline that has passed, and says what to do now. Call it after each report,
-  /// after a wake-up, and at the last Step's deadline. A Session knows the time only from `now`.
-  Step next(TimePoint now = Clock::now());
+  /// after a wake-up, and at the last Step's deadline. A Session knows the time only from `now`,
+  /// which is always the real time. The second argument is for input_waiting().
+  Step next(TimePoint now = Clock::now(), bool input_waiting = false);
 
   /// Where to receive into: `lent`, unless the Session has a large message's final place ready.
   virtual std::span<char> input_buffer(std::span<char> lent) { return lent; }
   /// Reports input; no bytes means that the peer has ended its half of the connection. The Session
   /// takes all of it, even if it has stopped asking, and keeps no pointer into a lent buffer.
   void received(std::string_view bytes);
+  /// Reports that the peer is sending, though received() has nothing yet: `bytes` have arrived so
+  /// far of a TLS record that is not whole. It matters only to a wait that any input restarts.
+  virtual void input_under_way(std::size_t /*bytes*/) {}
 
   /// The bytes that are due, from the first one not yet reported as sent.
   virtual Output output() = 0;
   /// Reports that the first `bytes` of output() have left, counting on into its file range.
   virtual void sent(std::size_t bytes) = 0;
+  /// Reports that the peer is still reading, though too slowly for the socket to take more: it last
+  /// took bytes at `when`. This comes only at a deadline, while output is due. A Session that does
+  /// not override it hears of the progress as sent(0).
+  virtual void peer_read(TimePoint /*when*/) { sent(0); }
 
   /// Ends the connection with nothing more said: after a reset, say, or a failed read of a file.
   void close() { ending_ = Ending{}; }
@@ -87,6 +95,10 @@ class Session {
   virtual void on_end_of_input() = 0;
   virtual void on_stop() = 0;
 
+  /// For plan(): a deadline has passed, but the kernel still holds input that came before it, and
+  /// the stage is about to report that. A wait for the peer to send is not over while this is true.
+  bool input_waiting() const { return input_waiting_; }
+
   /// Ends the connection once all output is reported as sent. The socket stays open until the peer
   /// has received that output, or has taken none of it for `timeout`.
   void finish(Duration timeout);
@@ -97,6 +109,7 @@ class Session {
  private:
   std::optional<Ending> ending_;
   bool input_ended_ = false;
+  bool input_waiting_ = false;
   bool stopping_ = false;
 };
 

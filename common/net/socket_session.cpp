@@ -1,41 +1,27 @@
 #include "net/socket_session.hpp"
 
-#include <linux/tcp.h>  // glibc's tcp_info lacks tcpi_bytes_received
-#include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 
+#include "net/tcp_state.hpp"
+
 namespace ladder {
-namespace {
-
-// Whether the socket has an error, or one of `events`. It does not wait.
-bool is_ready(int socket, short events) {
-  pollfd watched{.fd = socket, .events = events};
-  return ::poll(&watched, 1, 0) > 0;
-}
-
-tcp_info tcp_info_of(int socket) {
-  tcp_info info{.tcpi_last_data_sent = UINT32_MAX};  // If the call fails: no traffic.
-  socklen_t size = sizeof info;
-  ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
-  return info;
-}
-
-}  // namespace
 
 Step SocketSession::next(TimePoint now) {
   if (now >= stop_by_) close();
-  Step step = ask_session(now);
+  Step step = session_->ending() ? Step{} : ask_session(now);
   if (!can_send_) {
     step.send = false;
     if (!step.receive) close();
   }
-  if (!step.close && !step.receive && !step.send) check_for_reset(step, now);
+  if (!session_->ending()) check_host(step, now);
+  if (!session_->ending() && !step.receive && !step.send) check_for_reset(step, now);
   if (session_->ending()) step = end(now);
-  step.deadline = step.close ? never : std::min(step.deadline, stop_by_);
-  return step;
+  // A deadline in the past would keep a loop from its other connections.
+  step.deadline = std::max(std::min(step.deadline, stop_by_), now + Duration(1));
+  return step.close ? Step{.close = true} : step;
 }
 
 void SocketSession::stop(TimePoint since) {
@@ -44,8 +30,21 @@ void SocketSession::stop(TimePoint since) {
 }
 
 void SocketSession::received(std::string_view bytes) {
-  reported_input_ += std::max<std::size_t>(bytes.size(), 1);  // TCP counts a FIN as a byte
+  has_reported_ = true;
+  bytes_reported_ += std::max<std::size_t>(bytes.size(), 1);  // TCP counts a FIN as a byte
   session_->received(bytes);
+}
+
+void SocketSession::sent(std::size_t bytes) {
+  if (bytes == 0) return;
+  has_reported_ = true;
+  output_waits_since_ = never;
+  session_->sent(bytes);
+}
+
+void SocketSession::close() {
+  output_waits_since_ = never;  // What the kernel holds may be earlier replies, so let them leave.
+  session_->close();
 }
 
 void SocketSession::send_failed() {
@@ -53,75 +52,70 @@ void SocketSession::send_failed() {
   ::shutdown(socket_, SHUT_RDWR);  // a receive now gives what has come, and then the end of input
 }
 
-// A deadline may pass while the server is suspended or busy, with the peer's input already waiting.
-// The peer was in time. So the Session's clock stands still, just before the deadline, until the
-// stage has caught up.
+// A deadline may pass while the server is suspended or busy, with the peer's input already in the
+// kernel. The peer was in time, so the Session gets that input before it is asked again.
 Step SocketSession::ask_session(TimePoint now) {
-  const TimePoint deadline = last_step_.deadline;
-  if (now - clock_lag_ >= deadline && last_step_.send) count_hidden_progress(now);
-  const bool held = now - clock_lag_ >= deadline && needs_grace(now);
-  if (held) clock_lag_ = now - deadline + Duration(1);
+  const bool overdue = now >= last_step_.deadline;
+  if (overdue) ask_kernel(now);
+  const bool input_waiting = overdue && last_step_.receive && bytes_reported_ < bytes_in_time_;
+  if (input_waiting && !has_reported_) return {.receive = true};
 
-  last_step_ = session_->next(now - clock_lag_);
-  if (last_step_.deadline != deadline) {
-    last_progress_ = now;
-    overdue_since_ = never;
-  }
-
-  Step step = last_step_;
-  if (held && step.deadline == deadline) {
-    step.deadline = now + grace_step;
-  } else if (step.deadline != never) {
-    step.deadline += clock_lag_;
-  }
-  return step;
+  has_reported_ = false;
+  last_step_ = session_->next(now, input_waiting);
+  if (last_step_.close) return last_step_;
+  output_waits_since_ = last_step_.send ? std::min(output_waits_since_, now) : never;
+  return last_step_;
 }
 
-// A full socket has room again only when some 512 KiB have left it, so the stage cannot see that a
-// slow peer is still reading. The kernel can. The Session's wait then counts from the last bytes.
-void SocketSession::count_hidden_progress(TimePoint now) {
-  if (stop_by_ != never) return;
-  const tcp_info info = tcp_info_of(socket_);
-  // Both, since a dead peer is sent the same bytes again, and a stalled one answers probes.
-  const std::chrono::milliseconds idle(std::max(info.tcpi_last_data_sent, info.tcpi_last_ack_recv));
-  if (now - idle <= last_progress_ + grace_step) return;
-  clock_lag_ += now - idle - last_progress_;
-  last_progress_ = now - idle;
-  overdue_since_ = never;
-}
-
-// poll() cannot see input that a proactor has received and not yet reported. The kernel's count of
-// bytes includes it. The count is taken once, so a peer gains nothing by sending more.
-bool SocketSession::needs_grace(TimePoint now) {
-  if (stop_by_ != never || session_->ending()) return false;
-  if (overdue_since_ == never) {
-    overdue_since_ = now;
-    punctual_input_ = tcp_info_of(socket_).tcpi_bytes_received;
+void SocketSession::ask_kernel(TimePoint now) {
+  const TcpState tcp = tcp_state(socket_, now);
+  // The count includes what a proactor has received and not yet reported, which poll() would miss.
+  // It is taken once for each deadline, so a peer gains nothing by sending more.
+  if (counted_at_ < last_step_.deadline) {
+    bytes_in_time_ = tcp.bytes_received;
+    counted_at_ = now;
   }
-  // An urgent byte (MSG_OOB) is counted and never delivered, so the wait needs an end.
-  if (now - overdue_since_ >= longest_grace) return false;
-  return (last_step_.receive && reported_input_ < punctual_input_) ||
-         (last_step_.send && is_ready(socket_, POLLOUT));
+  // A full socket has room again only when some 512 KiB have left it, so the stage cannot see that
+  // a slow peer is still reading.
+  if (tcp.last_read > output_waits_since_) {
+    output_waits_since_ = now;
+    session_->peer_read(tcp.last_read);
+  }
 }
 
-// Back-pressure. With no call or operation on the socket, nobody would hear of a reset. Not
-// SO_ERROR, which tells of one only once, and also of ICMP errors that TCP survives.
+// With no receive or send under way, the stage would not hear of a reset. So we ask poll(), which
+// reports errors whatever events it is given. SO_ERROR would tell of a reset only once, and also of
+// ICMP errors that TCP survives.
 void SocketSession::check_for_reset(Step& step, TimePoint now) {
   if (resets_ == Resets::reported) return;
   if (now >= next_reset_check_) {
-    if (is_ready(socket_, 0)) close();
+    pollfd watched{.fd = socket_};
+    if (::poll(&watched, 1, 0) > 0) close();
     next_reset_check_ = now + reset_check_interval;
   }
   step.deadline = std::min(step.deadline, next_reset_check_);
 }
 
+void SocketSession::check_host(Step& step, TimePoint now) {
+  if (host_watch_.finds_host_dead(socket_, now)) {
+    drop_output_at_close(socket_);
+    close();
+  }
+  if (step.send) host_watch_.start(now);
+  if (host_watch_.is_on()) step.deadline = std::min(step.deadline, now + HostWatch::check_interval);
+}
+
 Step SocketSession::end(TimePoint now) {
   const Ending& ending = *session_->ending();
+  const bool delivers = ending.timeout > Duration::zero();
   // After the end of input nothing can come that would cause a reset.
-  if (ending.timeout > Duration::zero() && !session_->input_ended()) {
+  if (delivers && !session_->input_ended()) {
     if (!lingering_) lingering_.emplace(socket_, ending, now);
     if (!lingering_->is_over(now)) return {.receive = true, .deadline = lingering_->next_check()};
   }
+  // The Session has given up on a peer that does not read. The kernel must give up too.
+  const bool gave_up = !delivers && output_waits_since_ != never;
+  if (gave_up && tcp_state(socket_, now).holds_unsent_output) drop_output_at_close(socket_);
   close();
   return {.close = true};
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "net/host_watch.hpp"
 #include "net/lingering_close.hpp"
 #include "net/session.hpp"
 
@@ -11,7 +12,7 @@ namespace ladder {
 
 /// A Session on its socket. A stage calls this in place of the Session, and gets what every I/O
 /// model needs and none differs in: fair deadlines, a close that loses no output, a watch for
-/// resets, and a bound on shutdown. It never receives, sends or waits.
+/// resets and dead hosts, and a bound on shutdown. It never receives, sends or waits.
 ///
 /// The stage owns the socket, and keeps it open until it has called close() or a Step has said
 /// `close`. One call at a time, from any thread.
@@ -31,36 +32,40 @@ class SocketSession {
   Step next(TimePoint now = Clock::now());
   /// The server is shutting down: a Step says `close` within `stop_time` of `since`.
   void stop(TimePoint since);
-  /// Reports input, as Session::received() does.
+
+  // As the Session's functions of the same names.
+  std::span<char> input_buffer(std::span<char> lent) { return session_->input_buffer(lent); }
   void received(std::string_view bytes);
+  Output output() { return session_->output(); }
+  void sent(std::size_t bytes);
+  void close();
+  bool can_be_woken() const { return session_->can_be_woken(); }
+
   /// Reports a send that failed. Input that came before the failure still reaches the Session: a
   /// worker that crashes resets its connection just after its last replies.
   void send_failed();
 
-  // These go straight to the Session.
-  std::span<char> input_buffer(std::span<char> lent) { return session_->input_buffer(lent); }
-  Output output() { return session_->output(); }
-  void sent(std::size_t bytes) { session_->sent(bytes); }
-  void close() { session_->close(); }
-  bool can_be_woken() const { return session_->can_be_woken(); }
-
  private:
   Step ask_session(TimePoint now);
-  void count_hidden_progress(TimePoint now);
-  bool needs_grace(TimePoint now);
+  void ask_kernel(TimePoint now);
   void check_for_reset(Step& step, TimePoint now);
+  void check_host(Step& step, TimePoint now);
   Step end(TimePoint now);
 
   int socket_;
   Resets resets_;
   std::unique_ptr<Session> session_;
-  Step last_step_;             // the Session's, with a deadline on its own clock
-  Duration clock_lag_{};       // how far the Session's clock is behind the real one
-  TimePoint last_progress_{};  // when the deadline was set, or last moved
-  TimePoint overdue_since_ = never;
-  std::uint64_t punctual_input_ = 0;  // bytes that had arrived by `overdue_since_`
-  std::uint64_t reported_input_ = 0;
+  Step last_step_;             // the Session's
+  bool has_reported_ = false;  // input or output, since that Step
+
+  std::uint64_t bytes_reported_ = 0;
+  std::uint64_t bytes_in_time_ = 0;  // those that had arrived at `counted_at_`
+  TimePoint counted_at_ = TimePoint::min();
+  // Since when output is due, with no progress that the Session knows of.
+  TimePoint output_waits_since_ = never;
+
   TimePoint next_reset_check_{};
+  HostWatch host_watch_;
   TimePoint stop_by_ = never;
   bool can_send_ = true;
   std::optional<LingeringClose> lingering_;
@@ -68,8 +73,5 @@ class SocketSession {
 
 /// How often a socket on which the stage neither receives nor sends is checked for a reset.
 inline constexpr Duration reset_check_interval = std::chrono::milliseconds(100);
-/// A deadline that has passed is held back in steps of this length, for `longest_grace` at most.
-inline constexpr Duration grace_step = std::chrono::milliseconds(20);
-inline constexpr Duration longest_grace = std::chrono::seconds(5);
 
 }  // namespace ladder

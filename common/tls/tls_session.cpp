@@ -9,6 +9,12 @@
 #include "net/log.hpp"
 
 namespace ladder::tls {
+namespace {
+
+// The most that one record takes on the wire: its header, its text, and 256 bytes for the cipher.
+constexpr std::size_t encrypted_record_bytes = 5 + record_bytes + 256;
+
+}  // namespace
 
 TlsSession::TlsSession(std::unique_ptr<Session> inner, const Settings& settings)
     : settings_(settings),
@@ -28,13 +34,14 @@ Step TlsSession::plan_handshake(TimePoint now) {
     deadline_ = now + settings_.timeout;
     inner_->next(now);  // As on any stage, this is its first call, and starts its deadlines.
   }
-  if (now >= deadline_) fail("the handshake did not finish in time");
+  if (now >= deadline_ && !input_waiting()) fail("the handshake did not finish in time");
   const bool has_output = stream_->unsent() > 0;
   return {.receive = !has_output, .send = has_output, .deadline = deadline_};
 }
 
 Step TlsSession::plan_traffic(TimePoint now) {
-  Step step = inner_->next(now);
+  Step step = inner_->next(now, input_waiting());
+  inner_has_output_ = step.send;
   if (step.close) {
     end(*inner_->ending());
   } else if (step.send && stream_->unsent() == 0) {
@@ -61,6 +68,7 @@ Step TlsSession::plan_ending(TimePoint now) {
 void TlsSession::on_input(std::string_view bytes) {
   if (!inner_ || stream_->input_ended()) return;
   try {
+    if (stream_->established()) bytes_since_plain_text_ += bytes.size();
     stream_->received(bytes);
     decrypt();
   } catch (const NotTls& error) {
@@ -75,7 +83,15 @@ void TlsSession::on_input(std::string_view bytes) {
 // ours.
 void TlsSession::decrypt() {
   std::array<char, record_bytes> plain;
-  while (const std::size_t got = stream_->read(plain)) inner_->received({plain.data(), got});
+  while (const std::size_t got = stream_->read(plain)) {
+    bytes_since_plain_text_ = 0;
+    inner_->received({plain.data(), got});
+  }
+  // A record gives no plain text until it is whole, but a slow sender has not stalled. More than a
+  // record's worth is no progress: TLS has records that never give any.
+  if (bytes_since_plain_text_ > 0 && bytes_since_plain_text_ <= encrypted_record_bytes) {
+    inner_->input_under_way(bytes_since_plain_text_);
+  }
   if (stream_->input_ended()) on_end_of_input();
 }
 
@@ -105,9 +121,15 @@ void TlsSession::sent(std::size_t bytes) {
   if (!refusal_.empty()) return refusal_.remove_prefix(bytes);
   stream_->sent(bytes);
   encrypted_left_ -= std::min(bytes, encrypted_left_);
+  if (!inner_) deadline_ = never;  // plan_ending() sets a new one
   if (!inner_ || plain_left_ <= encrypted_left_) return;
   inner_->sent(plain_left_ - encrypted_left_);
   plain_left_ = encrypted_left_;
+}
+
+void TlsSession::peer_read(TimePoint when) {
+  if (inner_ && inner_has_output_) inner_->peer_read(when);
+  if (!inner_) deadline_ = std::max(deadline_, when + inner_ending_.timeout);
 }
 
 // Many clients send no close_notify, so a FIN alone also ends the input.

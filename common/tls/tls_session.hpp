@@ -17,6 +17,7 @@ class TlsSession final : public Session {
 
   Output output() override;
   void sent(std::size_t bytes) override;
+  void peer_read(TimePoint when) override;
   bool can_be_woken() const override { return can_be_woken_; }
 
  private:
@@ -38,6 +39,8 @@ class TlsSession final : public Session {
   std::unique_ptr<Session> inner_;  // null once only our last bytes are left to send
   const bool can_be_woken_;
 
+  std::size_t bytes_since_plain_text_ = 0;  // of input
+  bool inner_has_output_ = false;
   // What is unsent of the batch, in the inner Session's bytes and in the socket's.
   std::size_t plain_left_ = 0;
   std::size_t encrypted_left_ = 0;

@@ -54,6 +54,32 @@ TEST_F(BrokerTimeouts, PeersThatStopReadingAreDropped) {
   EXPECT_LT(deaf_client.drain(), large.size());
 }
 
+// Each of these two peers goes on reading, which renews only the wait for it to read.
+TEST_F(BrokerTimeouts, ASlowReaderGetsNoMoreTimeForItsJobOrItsFrame) {
+  start({{"--timeout", short_timeout_text}, {"--job-timeout", short_timeout_text}, {"--log", ""}});
+  const std::string large = message(pattern(overflowing_bytes));
+  BrokerPeer client = add_client();
+  BrokerPeer slow_client = add_client(Buffer::tiny);
+  BrokerPeer worker = add_worker();
+  slow_client.send(message("job"));
+  worker.expect_message("job");
+  worker.deliver(large);
+  slow_client.send(frame_head(Kind::message, mib) + pattern(8000));
+  lose(worker);
+  BrokerPeer slow_worker = add_worker(1, Buffer::tiny);
+  client.send(large);
+
+  const auto has_logged = [&](const char* text) {
+    return contains(server().standard_error(), text);
+  };
+  wait_until("the frame and the job time out", [&] {
+    std::this_thread::sleep_for(short_timeout / 5);
+    slow_client.receive_some();
+    slow_worker.receive_some();
+    return has_logged("a frame stalled") && has_logged("a job was not answered");
+  });
+}
+
 TEST_F(BrokerTimeouts, AHalfClosedClientWaitsOnlySoLong) {
   SKIP_IF_EXCUSED("half-close");
   start({{"--timeout", short_timeout_text}});

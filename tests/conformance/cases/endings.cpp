@@ -130,6 +130,9 @@ TEST_F(HttpEndingsAtTimeouts, ASlowReaderGetsAllOfItsLastReplyButOneThatStopsIsD
   }
   slow.clear();
   server().wait_for_descriptor_count(descriptors);
+  for (HttpClient& client : stopped) {
+    wait_until("the server's kernel drops the reply too", [&] { return !client.far_end(); });
+  }
 }
 
 TEST_F(HttpEndingsAtShutdown, AReplyThatTheKernelStillHoldsArrivesWhole) {

@@ -34,6 +34,7 @@ TEST_F(HttpTimeouts, EveryKindOfStallEndsItsConnection) {
   bodiless.drain();
   // No client has closed, and the server must not wait for that for ever.
   server().wait_for_descriptor_count(descriptors);
+  wait_until("the server's kernel drops the reply too", [&] { return !not_reading.far_end(); });
   EXPECT_LT(not_reading.drain(), huge_bytes);
 }
 

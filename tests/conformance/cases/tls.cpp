@@ -1,6 +1,7 @@
 // What TLS adds. These run only if the server has --tls-cert, and so does every other test then.
 
 #include <csignal>
+#include <thread>
 
 #include "harness/fixture.hpp"
 
@@ -11,10 +12,24 @@ Peer without_tls(const Server& server) {
   return Peer(server, Buffer::usual, "raw peer", false);
 }
 
+// Sends `bytes` as one record, whose pieces take half as long again as --timeout.
+void send_record_slowly(Peer& peer, const std::string& bytes) {
+  peer.tls().write(bytes);
+  const std::string record = std::exchange(peer.tls().unsent, {});
+  const std::size_t piece = record.size() / 15 + 1;
+  for (std::size_t at = 0; at < record.size(); at += piece) {
+    std::this_thread::sleep_for(short_timeout / 10);
+    peer.tls().unsent = record.substr(at, piece);
+    peer.send("");
+  }
+}
+
 using Tls = Conformance;
 using TlsTimeouts = Conformance;
 using TlsShutdown = Conformance;
 using HttpTls = Http;
+using HttpTlsTimeouts = Http;
+using BrokerTlsTimeouts = Broker;
 
 TEST_F(Tls, PlainTextIsToldWhatIsWrong) {
   Peer plain = without_tls(start());
@@ -82,6 +97,25 @@ TEST_F(TlsTimeouts, AHandshakeThatStopsHalfWayIsEnded) {
   Peer raw = without_tls(start({{"--timeout", short_timeout_text}}));
   raw.send(TlsLink().unsent);
   EXPECT_GT(raw.drain(), 0U);
+}
+
+TEST_F(HttpTlsTimeouts, PartOfARecordIsProgress) {
+  serve({{"--timeout", short_timeout_text}});
+  HttpClient client = connect();
+  client.ask(request("/", "Content-Length: 8000\r\n"));
+  send_record_slowly(client, pattern(8000));
+  EXPECT_EQ(client.get("/").body, home);
+}
+
+TEST_F(BrokerTlsTimeouts, PartOfARecordIsProgress) {
+  start({{"--timeout", short_timeout_text}});
+  BrokerPeer worker = add_worker();
+  BrokerPeer client = add_client();
+  const std::string body = pattern(8000);
+  client.send(frame_head(Kind::message, body.size()));
+  send_record_slowly(client, body);
+  client.expect_silence();
+  worker.expect_message(body);
 }
 
 TEST_F(TlsShutdown, DoesNotWaitForAHandshake) {

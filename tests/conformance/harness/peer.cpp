@@ -221,7 +221,8 @@ bool Peer::flush() {
   if (tls_ && !tls_->unsent.empty()) tls_->unsent.erase(0, send_raw(tls_->unsent));
   if (tls_ && !tls_->unsent.empty()) return false;
   if (!(tls_ && tls_->holds_output()) && std::exchange(fin_is_due_, false)) {
-    checked(::shutdown(socket_.get(), SHUT_WR), "shutdown");
+    // The server may already have answered close_notify with a reset, which the next receive gets.
+    if (::shutdown(socket_.get(), SHUT_WR) < 0 && errno != ENOTCONN) checked(-1, "shutdown");
   }
   return true;
 }

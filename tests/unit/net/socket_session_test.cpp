@@ -1,14 +1,17 @@
 #include "net/socket_session.hpp"
 
 #include <gtest/gtest.h>
+#include <linux/filter.h>
 #include <netinet/in.h>
 #include <poll.h>
 
 #include <array>
 #include <string>
+#include <vector>
 
 #include "net/listener.hpp"
 #include "net/socket.hpp"
+#include "net/tcp_state.hpp"
 
 namespace ladder {
 namespace {
@@ -18,8 +21,9 @@ using namespace std::chrono_literals;
 // Ends in the way that the test chooses, once its deadline has passed. Input moves the deadline.
 struct Timed : Session {
   Step plan(TimePoint now) override {
+    asked_at = now;
     if (std::exchange(got_input, false)) deadline = now + 10s;
-    if (now >= deadline) lingers ? linger(5s) : finish(5s);
+    if (now >= deadline && !input_waiting()) lingers ? linger(5s) : finish(5s);
     return {.receive = wants_input, .send = has_output, .deadline = deadline};
   }
   void on_input(std::string_view bytes) override {
@@ -29,8 +33,10 @@ struct Timed : Session {
   void on_end_of_input() override {}
   void on_stop() override {}
   Output output() override { return {}; }
-  void sent(std::size_t /*bytes*/) override {}
+  void sent(std::size_t bytes) override { sent_reports.push_back(bytes); }
 
+  TimePoint asked_at;
+  std::vector<std::size_t> sent_reports;
   TimePoint deadline = never;
   bool wants_input = true;
   bool has_output = false;
@@ -64,6 +70,27 @@ class OnASocket : public testing::Test {
   void peer_sends() const {
     ASSERT_EQ(::send(peer.get(), "x", 1, 0), 1);
     wait_for(POLLIN);
+  }
+  void take_one_byte() {
+    char byte = 0;
+    ASSERT_EQ(::recv(accepted.socket.get(), &byte, 1, MSG_DONTWAIT), 1);
+  }
+  // From here on the peer's socket drops every packet, as if its host had lost power.
+  void kill_peers_host() const {
+    sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+    const sock_fprog program{1, &drop};
+    ASSERT_EQ(::setsockopt(peer.get(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program), 0);
+  }
+  // Follows the Steps' deadlines until the end, for an hour at most. Returns the time that passed.
+  Duration time_until_close() {
+    const TimePoint start = now;
+    protocol->has_output = true;
+    after(0s);
+    protocol->has_output = false;
+    for (Step step = after(0s); !step.close && now < start + 1h; step = after(time_left(step))) {
+      if (step.deadline == never) return 1h;
+    }
+    return now - start;
   }
   std::size_t fill_socket() const {
     const std::string bytes(200'000, 'x');
@@ -119,52 +146,80 @@ TEST_F(OnASocket, LingeringWaitsForThePeerButNotForEver) {
   EXPECT_TRUE(after(1ms).close);
 }
 
-TEST_F(OnASocket, InputThatWaitedThroughASuspensionCountsAndEarnsAWholeTimeout) {
+TEST_F(OnASocket, InputThatWaitedThroughASuspensionComesFirstAndTheTimeIsTrue) {
   protocol->deadline = now + 10s;
+  const TimePoint start = now;
   after(0s);
   peer_sends();
   EXPECT_TRUE(after(1h).receive);
-  EXPECT_TRUE(after(longest_grace / 2).receive);
+  EXPECT_EQ(protocol->asked_at, start) << "the Session was asked before it had the input";
   session->received("x");
   EXPECT_EQ(time_left(after(0s)), 10s);
+  EXPECT_EQ(protocol->asked_at, now);
 }
 
 TEST_F(OnASocket, InputThatAProactorHasTakenAndNotYetReportedCounts) {
   protocol->deadline = now + 10s;
   after(0s);
   peer_sends();
-  char byte = 0;
-  ASSERT_EQ(::recv(accepted.socket.get(), &byte, 1, 0), 1);
-  EXPECT_EQ(time_left(after(1h)), grace_step);
-  EXPECT_FALSE(after(longest_grace / 2).close);
+  take_one_byte();
+  EXPECT_FALSE(after(1h).close);
   session->received("x");
   EXPECT_EQ(time_left(after(0s)), 10s);
 }
 
-TEST_F(OnASocket, AQuietPeerGetsNoGrace) {
+TEST_F(OnASocket, AQuietPeerGetsNoMoreTime) {
   protocol->deadline = now + 10s;
   after(0s);
   EXPECT_TRUE(after(10s).close);
 }
 
-TEST_F(OnASocket, InputThatCameLateDoesNotLengthenTheGrace) {
+TEST_F(OnASocket, AWaitLastsForAllTheInputThatCameInTimeAndForNoOther) {
   protocol->deadline = now + 10s;
   after(0s);
-  peer_sends();
+  ASSERT_EQ(::send(peer.get(), "ab", 2, 0), 2);
+  wait_for(POLLIN);
   EXPECT_FALSE(after(10s).close);
   peer_sends();
-  session->received("x");
-  protocol->got_input = false;  // as part of a request, which moves no deadline
-  EXPECT_TRUE(after(grace_step).close);
+  for (const char* byte : {"a", "b"}) {
+    EXPECT_FALSE(protocol->ending());
+    session->received(byte);
+    protocol->got_input = false;  // as part of a request, which moves no deadline
+    after(1ms);
+  }
+  EXPECT_TRUE(protocol->ending());
 }
 
-TEST_F(OnASocket, InputThatIsNeverReportedDelaysADeadlineOnlyByTheLongestGrace) {
+// TCP counts it, so a wait for all that was counted would otherwise never end.
+TEST_F(OnASocket, AnUrgentByteIsOrdinaryInput) {
+  ASSERT_EQ(::send(peer.get(), "x", 1, MSG_OOB), 1);
+  wait_for(POLLIN | POLLPRI);
+  take_one_byte();
+}
+
+TEST_F(OnASocket, ASessionHearsOfAPeerThatReadsButItsTimerIsNotMoved) {
+  protocol->has_output = true;
   protocol->deadline = now + 10s;
   after(0s);
-  peer_sends();
+  fill_socket();
+  peer_reads(16'000);
   after(10s);
-  EXPECT_FALSE(after(longest_grace - 1ms).close);
-  EXPECT_TRUE(after(1ms).close);
+  EXPECT_EQ(protocol->sent_reports, std::vector<std::size_t>{0});
+  EXPECT_EQ(protocol->asked_at, now);
+}
+
+TEST_F(OnASocket, APeerWhoseHostDiesWithOutputOnItsWayIsDroppedAfterTwoMinutes) {
+  kill_peers_host();
+  ASSERT_EQ(::send(accepted.socket.get(), "x", 1, 0), 1);
+  EXPECT_EQ(time_until_close(), 2min);
+}
+
+TEST_F(OnASocket, APeerThatIsAliveAndDoesNotReadIsLeftToTheProtocol) {
+  fill_socket();
+  // What fitted in the peer's buffer may not be acknowledged at once.
+  const TimePoint give_up = Clock::now() + 30s;
+  while (tcp_state(accepted.socket.get(), now).awaits_answer) ASSERT_LT(Clock::now(), give_up);
+  EXPECT_EQ(time_until_close(), 1h);
 }
 
 TEST_F(OnASocket, UnderBackPressureAResetIsToldFromAHalfClose) {
