@@ -65,6 +65,7 @@ nav:
       - A broadcast channel: labs/broadcast.md
       - Bug hunts: labs/bug-hunts.md
       - For teachers: labs/teaching.md
+      - Marks and the gradebook: labs/marks.md
   - Reference:
       - The launcher: reference/launcher.md
       - Installing: reference/install.md

@@ -1,30 +1,25 @@
-"""./ladder lab grade: marks a whole class."""
+"""./ladder lab grade: checks the command line and the sandbox, before a class is marked."""
 
 import argparse
-import hashlib
 import sys
-import tempfile
-import time
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
 from pathlib import Path
 
-from tools.lab import catalog, grader, markbook, marks, project, report, sandbox
-from tools.lab import submission as submissions
-from tools.lab.catalog import Checkpoint, Lab
-from tools.lab.markbook import Markbook, Result, Row
+from tools.lab import catalog, markbook, marks, project, sandbox
 from tools.lab.sandbox import Sandbox
-from tools.lab.workshop import Setup
-from tools.rig import processes
-from tools.setup import build, environment
-from tools.setup.errors import LadderError, UsageError, say
-from tools.setup.lock import locked
+from tools.setup import environment
+from tools.setup.errors import UnavailableError, UsageError
 from tools.setup.paths import ROOT
-from tools.setup.terminal import inert
 
-MAX_SUBMISSIONS = 2000
+MAX_FILES = 10_000
 MAX_JOBS = 64
+REMEDY = """
+It needs the package bubblewrap, and the right to make user namespaces.
+  On Ubuntu 24.04 or later, load AppArmor's profile for it:
+    sudo apt install apparmor-profiles
+    sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
+    sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict
+  In a container, which forbids them, grade on the host or in a virtual machine.
+--no-sandbox goes on without one. Use it only on a machine that you will throw away."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,154 +27,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("submissions", metavar="SUBMISSIONS", type=Path, help="has a folder or archive for each")
     add("--lab", metavar="NAME", required=True, help="a lab or a bug hunt")
     add("--out", metavar="DIR", type=Path, required=True, help="new, or that of a run to resume")
-    add("--roster", metavar="CSV", type=Path, help="the class list")
-    add("--match", metavar="COLUMNS", help="its columns that name a student; default: the first")
+    add("--roster", metavar="FILE", type=Path, help="the class list or gradebook: CSV or .xlsx")
+    add("--match", metavar="COLUMNS", help="its columns that name a student, if they are not found")
+    add("--column", metavar="TITLE", help="its column for the marks; a new title adds one")
     marks.add_arguments(parser)
+    add("--regrade", action="store_true", help="grade again what has not changed too")
+    add("--regrade-one", metavar="NAME", action="append", help="grade this submission again")
     add("--jobs", metavar="N", type=int, help="grade so many at once; default: one for each core")
     add("--visible", metavar="DIR", type=Path, action="append", help="let the sandbox read it")
+    add("--no-sandbox", action="store_true", help="run students' code with all your rights")
 
 
 def run(args: argparse.Namespace) -> int:
     lab = catalog.find(args.lab)
-    scheme = marks.scheme(lab, args.checkpoints, args.weights)
-    paths = _checked_paths(args)
-    rows = _rows([path.name for path in paths], args.roster, args.match)
+    _check_flags(args)
+    paths = _submissions(args)
     markbook.stored(args.out, lab)
-    with locked(args.out / "lock"), processes.leaving_none_behind():
-        no_sandbox = sandbox.why_not()
-        say(_about_the_sandbox(no_sandbox))
-        box = None if no_sandbox else Sandbox(tuple(path.resolve() for path in args.visible or ()))
-        marker = Marker(lab, tuple(scheme.weights), box, _version(lab))
-        earlier, book = markbook.stored(args.out, lab), Markbook(args.out, lab, scheme, rows, {})
-        for path in paths:
-            if path.name in earlier and earlier[path.name].key == marker.key(path):
-                book.results[path.name] = earlier[path.name]
-        if book.results:
-            say(f"{len(book.results)} are graded already and have not changed")
-        book.save()
-        waiting = [path for path in paths if path.name not in book.results]
-        _mark_all(marker, waiting, book, args.jobs or build.job_count())
+    environment.enter(["roster"], [str(ROOT / "tools" / "__main__.py"), *sys.argv[1:]])
+    from tools.lab import classwork  # It needs the packages that have just been installed.
 
-    unmarked = sum(result.passed is None for result in book.results.values())
-    print(f"{len(paths) - unmarked} graded, {unmarked} left without a mark", end="")
-    print(f", {len(rows) - len(paths)} handed in nothing." if args.roster else ".")
-    print(
-        f"{_about_the_sandbox(no_sandbox)}.\nSee {args.out / 'marks.csv'}, and feedback beside it."
-    )
-    return 1 if unmarked else 0
+    return classwork.grade(args, lab, paths, None if args.no_sandbox else _sandbox(args))
 
 
-def _about_the_sandbox(why_not: str) -> str:
-    if why_not:
-        return f"NO SANDBOX ({why_not}): students' code has your rights, your files and the network"
-    return "Sandbox: bubblewrap, without the network or your files"
+def _sandbox(args: argparse.Namespace) -> Sandbox:
+    if why_not := sandbox.why_not():
+        raise UnavailableError(f"nothing was graded, as there is no sandbox: {why_not}{REMEDY}")
+    return Sandbox(tuple(path.resolve() for path in args.visible or ()))
 
 
-def _checked_paths(args: argparse.Namespace) -> list[Path]:
+def _check_flags(args: argparse.Namespace) -> None:
+    if args.jobs is not None and not 1 <= args.jobs <= MAX_JOBS:
+        raise UsageError(f"--jobs must be from 1 to {MAX_JOBS}")
+    if (args.match or args.column) and not args.roster:
+        raise UsageError("--match and --column name columns of the class list; add --roster")
+    if args.roster and args.roster.resolve().is_relative_to(args.out.resolve()):
+        raise UsageError(f"{args.roster} could be overwritten there; move it out of {args.out}")
+    for path in args.visible or ():
+        if not path.exists():
+            raise UsageError(f"there is no {path} to make visible")
+
+
+def _submissions(args: argparse.Namespace) -> list[Path]:
     folder = args.submissions
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder; if it is the class's archive, unpack it first")
     if (folder / project.MANIFEST).exists():
         raise UsageError(f"{folder} is one student's folder; give the folder that holds them all")
-    if args.jobs is not None and not 1 <= args.jobs <= MAX_JOBS:
-        raise UsageError(f"--jobs must be from 1 to {MAX_JOBS}")
-    if args.match and not args.roster:
-        raise UsageError("--match names columns of the class list; add --roster")
-    for path in args.visible or ():
-        if not path.exists():
-            raise UsageError(f"there is no {path} to make visible")
     ours = {path.resolve() for path in (args.out, args.roster) if path}
     paths = [path for path in sorted(folder.iterdir()) if path.resolve() not in ours]
     paths = [path for path in paths if not path.name.startswith((".", "__MACOSX"))]
-    if not 0 < len(paths) <= MAX_SUBMISSIONS:
-        raise UsageError(f"{folder} must hold from 1 to {MAX_SUBMISSIONS:,} submissions")
+    if not 0 < len(paths) <= MAX_FILES:
+        raise UsageError(f"{folder} must hold from 1 to {MAX_FILES:,} files or folders")
     return paths
-
-
-def _rows(names: list[str], class_list: Path | None, columns: str | None) -> list[Row]:
-    if not class_list:
-        return [Row(name) for name in names]
-    environment.enter(["roster"], [str(ROOT / "tools" / "__main__.py"), *sys.argv[1:]])
-    from tools.lab import roster
-
-    students = roster.read(class_list, columns)
-    owners = {name: roster.owners(name, students) for name in names}
-    counts = Counter(found[0] for found in owners.values() if len(found) == 1)
-    rows = []
-    for name, found in owners.items():
-        if len(found) != 1:
-            note = f"the name fits {' and '.join(found) or 'nobody on the roster'}"
-            rows.append(Row(name, note=note))
-        elif counts[found[0]] > 1:
-            rows.append(Row(name, found[0], f"this student has {counts[found[0]]} submissions"))
-        else:
-            rows.append(Row(name, found[0]))
-    note = "" if all(row.student for row in rows) else "but see the rows that name no student"
-    absent = (student for student in students if student not in counts)
-    return rows + [Row(student, student, note, is_handed_in=False) for student in absent]
-
-
-def _version(lab: Lab) -> str:
-    """Changes with the tests, and with the code that a submission is built against."""
-    files = project.sources([*lab.parts, *project.test_parts(lab)])
-    files |= {path.name: path.read_bytes() for path in ROOT.glob("tools/levels/*.py")}
-    return hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()
-
-
-@dataclass(frozen=True)
-class Marker:
-    lab: Lab
-    checkpoints: tuple[Checkpoint, ...]
-    sandbox: Sandbox | None
-    version: str
-
-    def key(self, path: Path) -> str:
-        return self._key(submissions.read(path, self.lab.name))
-
-    def _key(self, work: submissions.Submission) -> str:
-        inputs = (sorted(work.files.items()), work.problem, work.manifest, self)
-        return hashlib.sha256(repr(inputs).encode(errors="replace")).hexdigest()
-
-    def mark(self, path: Path) -> Result:
-        try:
-            return self._mark(submissions.read(path, self.lab.name))
-        except (LadderError, OSError) as error:
-            return Result(f"the grader failed: {error}", passed=None)
-
-    def _mark(self, work: submissions.Submission) -> Result:
-        if work.manifest and work.manifest.lab != self.lab.name:
-            return Result(f"it is a folder of the lab {work.manifest.lab}, not {self.lab.name}")
-        if reason := submissions.why_not_checkable(work):
-            return Result(reason, passed=None)
-        if work.problem:
-            return Result(work.problem)
-        with tempfile.TemporaryDirectory(prefix="ladder-grade-") as room:
-            # Patient, because the machine is busy with other submissions.
-            setup = Setup(Path(room), slow=True, sandbox=self.sandbox)
-            one = grader.Grader(self.lab, work.files, setup)
-            outcomes = list(one.check_each(self.checkpoints, go_on=True))
-        feedback = [report.shown(outcome) for outcome in outcomes]
-        return Result(
-            reason=report.reason(outcomes),
-            feedback="\n".join([*feedback, "", *report.notes(work, outcomes, self.checkpoints)]),
-            passed=[outcome.checkpoint.number for outcome in outcomes if outcome.passed],
-            key=self._key(work),
-        )
-
-
-def _mark_all(marker: Marker, paths: list[Path], book: Markbook, jobs: int) -> None:
-    if paths:
-        grader.prepare(marker.lab, marker.checkpoints)
-    start, pool = time.monotonic(), ThreadPoolExecutor(jobs)
-    try:
-        names = {pool.submit(marker.mark, path): path.name for path in paths}
-        # Only this thread stores a result, and an interrupt ends it first. So none is cut short.
-        for done, future in enumerate(as_completed(names), 1):
-            book.results[names[future]] = result = future.result()
-            book.save()
-            left = round((time.monotonic() - start) / done * (len(paths) - done))
-            progress = f"[{done}/{len(paths)}, {left // 60}:{left % 60:02} left]"
-            line = f"{progress} {names[future]}: {book.total(result) or '-'} {result.reason}"
-            print(inert(" ".join(line.split()))[:200], flush=True)
-    finally:
-        pool.shutdown(cancel_futures=True)

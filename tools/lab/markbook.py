@@ -2,22 +2,28 @@
 
 import csv
 import hashlib
-import io
 import json
 import os
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-from tools.lab import report
-from tools.lab.catalog import Lab
+from tools.lab import marks, report
+from tools.lab.catalog import Checkpoint, Lab
 from tools.lab.marks import Scheme
+from tools.lab.spreadsheet import as_text, csv_file, replace_file
 from tools.setup.errors import UsageError
 from tools.setup.terminal import inert
 
-FORMAT = 1
+FORMAT = 2
 STATE = "grading.json"
+TABLE = "marks.csv"
+EARLIER = "earlier"
+LOCK = "lock"
+LEVELS_IN_FORMAT_1 = 8  # Of own-server.
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,13 @@ class Result:
     feedback: str = ""
     # The numbers of the checkpoints that passed. None where no mark can be given.
     passed: list[int] | None = field(default_factory=list)
-    key: str = ""  # A digest of all that it depends on. Without one it is not used again.
+    passed_cases: list[str] = field(default_factory=list)  # Of those with marks of their own.
+    checked: list[int] = field(default_factory=list)  # Empty if nothing was run.
+    sandbox: str = ""  # "bubblewrap", "none", or "not recorded" in format 1.
+    # Digests of the student's files, and of all else that the mark needs. Format 1 has neither.
+    work: str = ""
+    checks: str = ""
+    is_kept: bool = False  # From a version whose lab folders this one cannot check.
 
 
 NOT_GRADED = Result("not graded yet; run the same command again", passed=None)
@@ -38,24 +50,69 @@ class Row:
     name: str
     student: str = ""
     note: str = ""
-    is_handed_in: bool = True
+    fixed: Result | None = None  # If there is nothing to grade.
 
 
-def stored(folder: Path, lab: Lab) -> dict[str, Result]:
+@dataclass(frozen=True)
+class Stored:
+    results: dict[str, Result]
+    checkpoints: int  # So many of the lab's count by default: those that it had at the first run.
+    saved_at: float = 0
+
+
+def stored(folder: Path, lab: Lab) -> Stored:
     """What an earlier run left. Refuses a folder that holds anything else."""
-    if not (folder / STATE).exists():
-        if folder.exists() and any(path.name != "lock" for path in folder.iterdir()):
+    if not (path := folder / STATE).exists():
+        if folder.exists() and any(each.name != LOCK for each in folder.iterdir()):
             raise UsageError(f"{folder} holds other files; give --out a new or empty folder")
-        return {}
+        return Stored({}, len(lab.checkpoints))
     try:
-        state = json.loads((folder / STATE).read_text())
-        if state["format"] != FORMAT:
+        state = json.loads(path.read_bytes())
+        if state["format"] not in (1, FORMAT):
             raise UsageError(f"{folder} is from a later version; give --out a new folder")
         if state["lab"] != lab.name:
             raise UsageError(f"{folder} has the marks of {state['lab']}; give --out a new folder")
-        return {name: Result(**result) for name, result in state["results"].items()}
+        if state["format"] == 1:
+            state = _from_format_1(state, lab)
+        results = {name: Result(**result) for name, result in state["results"].items()}
+        return Stored(
+            results, min(state["checkpoints"], len(lab.checkpoints)), path.stat().st_mtime
+        )
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise UsageError(f"{folder / STATE} is damaged; give --out a new folder") from None
+        raise UsageError(f"{path} is damaged; give --out a new folder") from None
+
+
+def _from_format_1(state: dict[str, Any], lab: Lab) -> dict[str, Any]:
+    for result in state["results"].values():
+        if result.pop("key"):
+            run = re.findall(r"(?m)^(?:passed|FAILED)  (\d+)\. ", result["feedback"])
+            result.update(checked=list(map(int, run)), sandbox="not recorded")
+    return state | {"checkpoints": LEVELS_IN_FORMAT_1 if lab.is_own else len(lab.checkpoints)}
+
+
+def set_aside(folder: Path) -> Path:
+    """Copies all of it to earlier/N, which is then a marks folder itself."""
+    copy = folder / EARLIER / str(_copies(folder) + 1)
+    shutil.rmtree(partial := folder / EARLIER / ".new", ignore_errors=True)
+    ours = {EARLIER, LOCK}
+    shutil.copytree(folder, partial, True, lambda at, _: ours if Path(at) == folder else ())
+    return partial.rename(copy)
+
+
+def _copies(folder: Path) -> int:
+    names = (path.name for path in (folder / EARLIER).glob("*"))
+    return max((int(name) for name in names if name.isdecimal()), default=0)
+
+
+def earlier_totals(folder: Path) -> dict[str, str]:
+    """Each submission's total when it was last set aside with one, by its name in the table."""
+    totals: dict[str, str] = {}
+    for number in range(1, _copies(folder) + 1):
+        if (path := folder / EARLIER / str(number) / TABLE).exists():
+            with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+                rows = [row for row in csv.DictReader(file) if row.get("total")]
+            totals |= {row.get("submission", ""): row["total"] for row in rows}
+    return totals
 
 
 @dataclass
@@ -63,67 +120,71 @@ class Markbook:
     folder: Path
     lab: Lab
     scheme: Scheme
+    checkpoints: int  # As in Stored.
     rows: Sequence[Row]
     results: dict[str, Result]
+    earlier: Mapping[str, str] = field(default_factory=dict)  # From earlier_totals().
+    flags: Mapping[str, Sequence[str]] = field(default_factory=dict)  # For the teacher only.
 
-    def total(self, result: Result) -> str:
-        marks = self._marks(result)
-        return "" if result.passed is None else str(sum(map(int, marks)))
+    def total(self, result: Result) -> float | None:
+        if result.passed is None:
+            return None
+        return marks.total(self._mark(result, point) for point in self.scheme.weights)
+
+    def shown(self, result: Result) -> str:
+        return "" if (total := self.total(result)) is None else marks.shown(total)
+
+    def was(self, name: str) -> str:
+        """Its total before it was graded again, if that was another."""
+        before = self.earlier.get(as_text(name), "")
+        return before if name in self.results and before != self.shown(self.results[name]) else ""
 
     def save(self) -> None:
-        """Each file is whole at every moment, so a run may be stopped at any."""
         results = {name: asdict(result) for name, result in self.results.items()}
-        state = {"format": FORMAT, "lab": self.lab.name, "results": results}
-        _replace(self.folder / STATE, json.dumps(state, indent=1))
-        _replace(self.folder / "marks.csv", self._table())
+        state = {"format": FORMAT, "lab": self.lab.name, "checkpoints": self.checkpoints}
+        replace_file(
+            self.folder / STATE, json.dumps(state | {"results": results}, indent=1).encode()
+        )
+        headings = map(report.heading, self.scheme.weights)
+        titles = ["submission", "lab", "total", *headings, "reason", "student", "sandbox", "flags"]
+        replace_file(self.folder / TABLE, csv_file([titles, *map(self._cells, self.rows)]))
         self._save_feedback({_file_name(name): each for name, each in self.results.items()})
 
-    def _marks(self, result: Result) -> list[str]:
-        return [
-            "" if result.passed is None else str(most * (point.number in result.passed))
-            for point, most in self.scheme.weights.items()
-        ]
+    def _mark(self, result: Result, point: Checkpoint) -> float:
+        is_case = point not in self.lab.checkpoints
+        has = (
+            point.title in result.passed_cases if is_case else point.number in (result.passed or ())
+        )
+        return self.scheme.weights[point] if has else 0
 
-    def _table(self) -> str:
-        text = io.StringIO()
-        text.write("\ufeff")  # Without it, Excel does not read the file as UTF-8.
-        table = csv.writer(text)
-        headings = map(report.heading, self.scheme.weights)
-        table.writerow(["submission", "lab", "total", *headings, "reason", "student"])
-        for row in self.rows:
-            result = self.results.get(row.name, NOT_GRADED) if row.is_handed_in else NOTHING
-            reason = "; ".join(filter(None, (result.reason, row.note)))
-            marks = [self.total(result), *self._marks(result)]
-            words = [_as_text(reason), _as_text(row.student)]
-            table.writerow([_as_text(row.name), self.lab.name, *marks, *words])
-        return text.getvalue()
+    def _cells(self, row: Row) -> list[str]:
+        result = row.fixed or self.results.get(row.name, NOT_GRADED)
+        parts = [
+            "" if result.passed is None else marks.shown(self._mark(result, point))
+            for point in self.scheme.weights
+        ]
+        notes = [result.reason, row.note]
+        if result.is_kept:
+            notes.append("marked by an earlier version, since this one cannot check the folder")
+        if before := self.was(row.name):
+            notes.append(f"it had {before} before it was graded again")
+        flags = "; ".join(self.flags.get(row.name, ()))
+        words = ["; ".join(filter(None, notes)), row.student, result.sandbox, flags]
+        return [as_text(row.name), self.lab.name, self.shown(result), *parts, *map(as_text, words)]
 
     def _save_feedback(self, by_file: Mapping[str, Result]) -> None:
         (folder := self.folder / "feedback").mkdir(exist_ok=True)
         for path in folder.glob("*.txt"):
             if path.name not in by_file:
                 path.unlink()
-        most = sum(self.scheme.weights.values())
+        most = marks.shown(self.scheme.most)
         for name, result in by_file.items():
-            mark = "no mark" if result.passed is None else f"{self.total(result)} of {most} marks"
+            mark = "no mark" if result.passed is None else f"{self.shown(result)} of {most} marks"
             body = inert(result.feedback or result.reason)
-            _replace(folder / name, f"{self.lab.name}: {mark}\n\n{body}\n")
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run =A1 as a formula, and turn 007 or 1-2 into a number or a date."""
-    cell = inert(" ".join(cell.split()))
-    return f"'{cell}" if re.fullmatch(r"[-=+@].*|\d[-\d./:, eE]*", cell) else cell
+            replace_file(folder / name, f"{self.lab.name}: {mark}\n\n{body}\n".encode())
 
 
 def _file_name(submission: str) -> str:
     if len(raw := os.fsencode(submission)) > 200:
         submission = f"{submission[:40]} {hashlib.sha256(raw).hexdigest()[:8]}"
     return f"{submission}.txt"
-
-
-def _replace(path: Path, text: str) -> None:
-    content = text.encode()
-    if not path.exists() or path.read_bytes() != content:
-        (new := path.with_name(f".{path.name}.new")).write_bytes(content)
-        new.replace(path)

@@ -149,10 +149,10 @@ def gradescope(
     submission: Submission, outcomes: Sequence[Outcome], scheme: Scheme
 ) -> dict[str, object]:
     lab = submission.lab
-    reached = {outcome.checkpoint.number: outcome for outcome in outcomes}
-    tests, score = [], 0
+    reached = {outcome.checkpoint: outcome for outcome in outcomes}
+    tests, score = [], 0.0
     for checkpoint, most in scheme.weights.items():
-        outcome = reached.get(checkpoint.number)
+        outcome = reached.get(checkpoint)
         passed = outcome is not None and outcome.passed
         score += most if passed else 0
         tests.append(
@@ -166,7 +166,7 @@ def gradescope(
             }
         )
     return {
-        "score": score,
+        "score": round(score, 2),
         "output": "\n".join(notes(submission, outcomes, list(scheme.weights))),
         "output_format": "text",
         "test_output_format": "text",

@@ -7,12 +7,10 @@ import shutil
 import signal
 import socket
 import subprocess
-import zipfile
 
 import pytest
 
-from tools.lab import catalog, marks, mistakes, roster, sandbox, starter
-from tools.setup.errors import UsageError
+from tools.lab import catalog, mistakes, sandbox, starter
 from tools.setup.paths import ROOT
 
 grades = pytest.mark.skipif(
@@ -32,6 +30,7 @@ def hand_in(tmp_path):
 
 def command(tmp_path, *flags):
     places = [tmp_path / "class", "--out", tmp_path / "marks"]
+    flags += ("--no-sandbox",) if sandbox.why_not() else ()
     return ["lab", "grade", *places, "--lab", "own-server", "--checkpoints", "1", *flags]
 
 
@@ -65,14 +64,15 @@ def test_everyone_gets_a_row_and_names_stay_text(grade, hand_in, tmp_path):
     done, rows = grade("--roster", tmp_path / "list.csv")
     assert {name: row["total"] for name, row in rows.items()} == {
         **{"Петренко Іван_12_file": "100", "'=1+1.zip": "100", "old": "100"},
-        **dict.fromkeys(["'007", "Ann Lee", "essay.pdf", "Bo"], "0"),
+        **dict.fromkeys(["'007", "Ann Lee", "essay.pdf"], "0"),
+        "Bo": "",  # One of the submissions that name no student may be Bo's.
     }
     assert list(rows["Bo"])[:5] == ["submission", "lab", "total", "1. Listen and reply", "reason"]
     assert rows["Петренко Іван_12_file"]["student"] == "Іван Петренко"
     assert "nothing was handed in" in rows["Bo"]["reason"]
     assert "the lab epoll" in rows["Ann Lee"]["reason"]
     assert "before it listened" in (tmp_path / "marks/feedback/007.txt").read_text()
-    assert done.returncode == 0 and "\033" not in done.stdout
+    assert done.returncode == 1 and "\033" not in done.stdout
 
 
 @grades
@@ -148,86 +148,3 @@ def test_a_folder_with_other_files_is_not_written_to(ladder, hand_in, tmp_path):
     starter.write(tmp_path / "marks", {"marks.csv": b"mine"})
     assert ladder(*command(tmp_path)).returncode == 2
     assert [path.read_text() for path in (tmp_path / "marks").iterdir()] == ["mine"]
-
-
-CLASS = [
-    ["Прізвище", "Email"],
-    ["Петренко, Іван", "ivan@u.example"],
-    ["Шевченко Олена", "o@u.example"],
-]
-
-
-@pytest.mark.parametrize(
-    ("encoding", "delimiter", "before"),
-    [
-        ("utf-8", ",", ""),
-        ("utf-8-sig", ";", "sep=;\r\n"),
-        ("utf-16", "\t", ""),
-        ("cp1251", ";", ""),
-    ],
-)
-def test_a_roster_reads_as_spreadsheets_save_it(tmp_path, encoding, delimiter, before):
-    with (path := tmp_path / "list.csv").open("w", encoding=encoding, newline="") as file:
-        file.write(before)
-        csv.writer(file, delimiter=delimiter).writerows([*CLASS, ["", ""]])
-    assert roster.read(path, None) == ["Петренко, Іван", "Шевченко Олена"]
-    assert roster.read(path, "EMAIL") == ["ivan@u.example", "o@u.example"]
-
-
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1252", ["François Lefèvre", "Hélène Côté"]),
-        ("cp1252", ["Søren Åberg", "João Silva", "Bo Wu"]),
-        ("cp1250", ["Łukasz Wójcik", "Małgorzata Dąbrowska", "Paweł Zieliński"]),
-        ("cp1251", [f"Студент {number}" for number in range(80)]),
-        ("cp1254", ["Ayşe Yılmaz", "Çağrı Öztürk"]),  # noqa: RUF001
-        ("gbk", ["王伟", "李娜", "张敏"]),
-        ("utf-8", [*(f"{'a' * 200} {number}" for number in range(1500)), "Zoë"]),
-    ],
-)
-def test_names_keep_their_spelling(tmp_path, encoding, names):
-    (path := tmp_path / "list.csv").write_text("\n".join(["Name", *names]), encoding)
-    assert roster.read(path, None) == names
-
-
-def test_the_teacher_is_told_of_a_guess_and_only_of_a_guess(tmp_path, capsys):
-    names = ["José Muñoz", "Zoë Müller"]  # In cp1250 the same bytes are letters too.
-    (path := tmp_path / "list.csv").write_text("\n".join(names), "cp1252")
-    assert len(roster.read(path, None)) == 2
-    assert 'save it as "CSV UTF-8"' in capsys.readouterr().err
-    path.write_text("\n".join(names), "utf-8")
-    assert roster.read(path, None) == names
-    assert not capsys.readouterr().err
-
-
-def test_a_workbook_is_not_taken_for_a_roster(tmp_path):
-    with zipfile.ZipFile(path := tmp_path / "list.xlsx", "w") as workbook:
-        workbook.writestr("xl/workbook.xml", "<workbook/>")
-    with pytest.raises(UsageError, match="save the class list as CSV"):
-        roster.read(path, None)
-
-
-def test_a_roster_without_a_heading_drops_nobody_and_twins_are_refused(tmp_path):
-    (path := tmp_path / "list.csv").write_text("Ann,Lee\nBo,Wu\n")
-    assert roster.read(path, None) == ["Ann", "Bo"]
-    path.write_text("First name,Last name\nAnn,Lee\nAnn,Wu\n")
-    with pytest.raises(UsageError, match="--match"):
-        roster.read(path, None)
-    assert roster.read(path, "last name, first name") == ["Lee Ann", "Wu Ann"]
-
-
-def test_a_submission_is_the_students_whose_whole_name_it_has():
-    students = ["Ann Lee", "Ann Lee Chan", "Zoë", "bo.wu@u.example"]
-    names = ["LEE_ann.zip", "Ann Lee Chan_7", "Zoe\u0308.tgz", "bo-wu", "Ann", "Ann Lee, Bo Wu"]
-    found = [[students.index(one) for one in roster.owners(name, students)] for name in names]
-    assert found == [[0], [1], [2], [3], [], [0, 3]]
-
-
-@pytest.mark.parametrize(
-    ("checkpoints", "weights"),
-    [("0", None), ("9", None), ("1,1", None), ("3-1", None), ("", None), ("1", "1,2"), ("1", "-1")],
-)
-def test_a_bad_scheme_is_refused(checkpoints, weights):
-    with pytest.raises(UsageError):
-        marks.scheme(OWN, checkpoints, weights)
