@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cctype>
 #include <charconv>
-#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "typed_line.hpp"
 
 using Words = std::vector<std::string>;
 
@@ -36,9 +38,8 @@ inline std::size_t number_in(std::string_view line, char mark, std::size_t most)
 inline bool take_command(std::string_view& input, Words& words) {
   std::string_view line;
   if (!take_line(input, line)) return false;
-  if (!line.starts_with('*')) {  // as a person types it
-    std::istringstream typed{std::string(line)};
-    for (std::string word; typed >> word;) words.push_back(word);
+  if (!line.starts_with('*')) {
+    words = split_typed_line(line);
     return true;
   }
   for (std::size_t left = number_in(line, '*', max_words); left > 0; --left) {
@@ -50,4 +51,13 @@ inline bool take_command(std::string_view& input, Words& words) {
     input.remove_prefix(size + 2);
   }
   return true;
+}
+
+// A command's name in capitals. It goes into errors and the log, so it is short and printable.
+inline std::string name_of(const Words& words) {
+  std::string name;
+  for (const unsigned char letter : words.front().substr(0, 32)) {
+    name += std::isprint(letter) != 0 ? static_cast<char>(std::toupper(letter)) : '?';
+  }
+  return name;
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <strings.h>
-
 #include <mutex>
 #include <unordered_map>
 
@@ -12,32 +10,42 @@ class Store {
  public:
   static constexpr std::size_t max_keys = 10'000;
 
-  std::string execute(const Words& words) {
-    const auto is = [&](std::string_view name) {
-      return words[0].size() == name.size() && ::strcasecmp(words[0].c_str(), name.data()) == 0;
-    };
+  std::string execute(const std::string& name, const Words& words) {
+    const std::size_t arguments = words.size() - 1;
     const std::lock_guard lock(mutex_);
-    if (is("PING") && words.size() <= 2) return words.size() == 1 ? "+PONG\r\n" : bulk(words[1]);
-    if (is("GET") && words.size() == 2) {
-      const auto found = values_.find(words[1]);
-      return found == values_.end() ? "$-1\r\n" : bulk(found->second);
-    }
-    if (is("SET") && words.size() == 3) {
-      if (values_.size() == max_keys && !values_.contains(words[1])) return "-ERR store full\r\n";
-      values_[words[1]] = words[2];
-      return "+OK\r\n";
-    }
-    if (is("DEL") && words.size() >= 2) {
-      std::size_t deleted = 0;
-      for (std::size_t i = 1; i < words.size(); ++i) deleted += values_.erase(words[i]);
-      return ':' + std::to_string(deleted) + "\r\n";
-    }
-    return "-ERR expected PING [text], GET key, SET key value or DEL key...\r\n";
+    if (name == "PING" && arguments == 0) return "+PONG\r\n";
+    if (name == "PING") return arguments == 1 ? bulk(words[1]) : usage("PING [text]");
+    if (name == "ECHO") return arguments == 1 ? bulk(words[1]) : usage("ECHO text");
+    if (name == "GET") return arguments == 1 ? get(words[1]) : usage("GET key");
+    if (name == "SET") return arguments == 2 ? set(words[1], words[2]) : usage("SET key value");
+    if (name == "DEL") return arguments >= 1 ? del(words) : usage("DEL key...");
+    return "-ERR unknown command '" + name + "'\r\n";  // Clients look for these words.
   }
 
  private:
+  std::string get(const std::string& key) const {
+    const auto found = values_.find(key);
+    return found == values_.end() ? "$-1\r\n" : bulk(found->second);
+  }
+
+  std::string set(const std::string& key, const std::string& value) {
+    if (values_.size() == max_keys && !values_.contains(key)) return "-ERR store full\r\n";
+    values_[key] = value;
+    return "+OK\r\n";
+  }
+
+  std::string del(const Words& words) {
+    std::size_t deleted = 0;
+    for (std::size_t i = 1; i < words.size(); ++i) deleted += values_.erase(words[i]);
+    return ':' + std::to_string(deleted) + "\r\n";
+  }
+
   static std::string bulk(const std::string& text) {
     return '$' + std::to_string(text.size()) + "\r\n" + text + "\r\n";
+  }
+
+  static std::string usage(const std::string& form) {
+    return "-ERR wrong number of arguments; expected " + form + "\r\n";
   }
 
   std::mutex mutex_;

@@ -45,7 +45,7 @@ class RedisTools(unittest.TestCase):
                 (["get", "a key"], '"two\\r\\nlines"'),
                 (["del", "a key", "another"], "(integer) 1"),
                 (["get", "a key"], "(nil)"),
-                (["get"], "(error) ERR expected PING"),
+                (["get"], "(error) ERR wrong number of arguments"),
             ]:
                 _, said = run("redis-cli", "--no-raw", "-p", server.port, *words)
                 self.assertTrue(said.startswith(reply), (words, said))
