@@ -24,24 +24,28 @@ from tools.setup.errors import LadderError, UsageError, say
 class Command:
     module: str
     summary: str
-    requirements: tuple[str, ...] = ()  # Files in tools/requirements/.
+    requirements: tuple[str, ...] = ("rig",)  # Files in tools/requirements/.
     listed: bool = True
 
 
 COMMANDS = {
-    "bench": Command("tools.bench.command", "measure the stages and their peers", ("bench",)),
-    "serve": Command("tools.commands.serve", "run one stage as a web server or a broker"),
+    "bench": Command("tools.bench.command", "measure the stages and their peers", ("rig", "bench")),
+    "serve": Command("tools.commands.serve", "run one stage as a web server or a broker", ()),
     "test": Command("tools.commands.testing", "build and run the tests"),
-    "fuzz": Command("tools.commands.fuzz", "feed the parsers and Sessions generated input"),
+    "fuzz": Command("tools.commands.fuzz", "feed the parsers and Sessions generated input", ()),
     "doctor": Command("tools.commands.doctor", "say which stages can run here, and why not"),
-    "diff": Command("tools.commands.diff", "show what changes from one stage to another"),
+    "diff": Command("tools.commands.diff", "show what changes from one stage to another", ()),
     "trace": Command("tools.watch.trace.command", "show the system calls of one request"),
     "watch": Command("tools.watch.command", "record servers among many clients, as a timeline"),
-    "profile": Command("tools.bench.profile", "show where servers' CPU time goes", ("bench",)),
+    "profile": Command(
+        "tools.bench.profile", "show where servers' CPU time goes", ("rig", "bench")
+    ),
     "check": Command("tools.commands.check", "test a server of your own, in any language"),
     "lab": Command("tools.lab.command", "write a server or a stage, hunt a bug, or grade a class"),
-    "docs": Command("tools.book.command", "serve, build or print the book", ("docs", "bench")),
-    "provide": Command("tools.commands.provide", "install packages for a script", listed=False),
+    "docs": Command(
+        "tools.book.command", "serve, build or print the book", ("rig", "docs", "bench")
+    ),
+    "provide": Command("tools.commands.provide", "install packages for a script", (), listed=False),
 }
 LISTED = [name for name, command in COMMANDS.items() if command.listed]
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import rig
 
-with rig.serving("http", "--threads", "1", "--timeout", "1") as server:
-    clients = [server.connect(b"G") for _ in range(20)]
+with rig.serving("http", "--threads", "1", "--timeout", "1") as script:
+    clients = [rig.connect(script, b"G") for _ in range(20)]
     time.sleep(4)  # After its 408, the server waits a little for each client to close.
-    with suppress(ConnectionError):
+    with suppress(rig.FailedError):
         for client in clients:
             client.close()
-            rig.receive(server.connect(rig.get("/")))
-    rig.conclude(server.has_ended(), "the server crashed after its clients had timed out.")
+            rig.receive(rig.connect(script, rig.get("/")))
+    rig.conclude(rig.has_ended(script), "the server crashed after its clients had timed out.")

@@ -4,13 +4,14 @@ from contextlib import suppress
 
 import rig
 
-with rig.serving("http", "--threads", "1") as server:
-    before = server.descriptors()
-    with suppress(ConnectionError):
+with rig.serving("http", "--threads", "1") as script:
+    before = len(script.server.descriptors())
+    with suppress(rig.FailedError):
         for _ in range(50):
-            with server.connect(rig.get("/", "Connection: close\r\n")) as client:
-                rig.receive(client, 1000)
-    if server.has_ended():
+            client = rig.connect(script, rig.request("/"))
+            client.rest()
+            client.close()
+    if rig.has_ended(script):
         rig.conclude(True, "the server crashed.")
-    left = server.descriptors() - before
+    left = len(script.server.descriptors()) - before
     rig.conclude(left > 10, f"every client has gone, and {left} sockets are still open.")

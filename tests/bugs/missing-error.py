@@ -2,9 +2,9 @@
 
 import rig
 
-with rig.serving("http", "--threads", "1") as server:
+with rig.serving("http", "--threads", "1") as script:
     try:
-        client = server.connect(b"nonsense\r\n\r\n" + bytes(8_000_000))
-    except ConnectionError as error:
-        rig.conclude(True, f"while it was still sending, the client got: {error.strerror}.")
+        client = rig.connect(script, b"nonsense\r\n\r\n" + bytes(8_000_000))
+    except rig.FailedError as error:
+        rig.conclude(True, f"{error}.")
     rig.conclude(not rig.receive(client), "the error page never came.")

@@ -1,13 +1,12 @@
 """Asks for a large file, shuts down its own half, and does not read."""
 
-import socket
 import time
 
 import rig
 
-with rig.serving("http", "--threads", "1") as server:
-    client = server.connect(rig.get("/large"), small_buffer=True)
-    client.shutdown(socket.SHUT_WR)
+with rig.serving("http", "--threads", "1") as script:
+    client = rig.connect(script, rig.get("/large"), small_buffer=True)
+    client.half_close()
     time.sleep(0.5)
-    busy = server.cpu_percent()
+    busy = round(100 * script.cpu_share(seconds=1))
     rig.conclude(busy > 5, f"nothing can be sent, and the server uses {busy}% of a core.")

@@ -4,11 +4,12 @@ import time
 
 import rig
 
-with rig.serving("http", "--threads", "1") as server:
-    before = server.descriptors()
+with rig.serving("http", "--threads", "1") as script:
+    before = len(script.server.descriptors())
     for _ in range(50):
-        rig.receive(client := server.connect(rig.get("/")))
-        rig.reset(client)
+        client = rig.connect(script, rig.get("/"))
+        client.expect(200)
+        client.reset()
     time.sleep(1)
-    after = server.descriptors()
+    after = len(script.server.descriptors())
     rig.conclude(after > before + 10, f"the server had {before} descriptors, and now has {after}.")

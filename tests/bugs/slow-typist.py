@@ -4,9 +4,9 @@ import time
 
 import rig
 
-with rig.serving("http") as server:
-    client = server.connect()
+with rig.serving("http") as script:
+    client = script.connect()
     for line in rig.get("/").splitlines(keepends=True):
-        client.sendall(line)
+        client.send(line)
         time.sleep(0.3)
     rig.conclude(not rig.receive(client), "the request is complete, and no reply came.")

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import rig
 
-with rig.serving("http", "--threads", "1") as server:
-    with suppress(ConnectionError):
+with rig.serving("http", "--threads", "1") as script:
+    with suppress(rig.FailedError):
         for _ in range(100):
-            server.connect(rig.get("/large")).close()
-    rig.conclude(server.has_ended(), "the server has gone.")
+            rig.connect(script, rig.get("/large")).close()
+    rig.conclude(rig.has_ended(script), "the server has gone.")

@@ -2,11 +2,11 @@
 
 import rig
 
-with rig.serving("broker") as server:
-    worker, client = server.connect(rig.WORKER_HELLO), server.connect(rig.CLIENT_HELLO)
+with rig.serving("broker") as script:
+    worker, client = rig.connect(script, rig.WORKER_HELLO), rig.connect(script, rig.CLIENT_HELLO)
     for size in (100, 300, 200):
-        client.sendall(frame := rig.message(b"x" * size))
-        worker.sendall(rig.receive(worker, len(frame)))
+        client.send(frame := rig.message(b"x" * size))
+        worker.send(rig.receive(worker, len(frame)))
         if (reply := rig.receive(client, len(frame))) != frame:
             break
         print(f"{size} bytes came back.")

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import rig
 
-with rig.serving("http", "--threads", "3") as server:
-    with suppress(ConnectionError):
-        clients = [server.connect() for _ in range(20)]
+with rig.serving("http", "--threads", "3") as script:
+    with suppress(rig.FailedError):
+        clients = [script.connect() for _ in range(20)]
         for _ in range(100):
             for client in clients:
-                client.sendall(rig.get("/"))
+                client.send(rig.get("/"))
             for client in clients:
-                rig.receive(client)
-    rig.conclude(server.has_ended(), "the server ended under load.")
+                client.expect(200)
+    rig.conclude(rig.has_ended(script), "the server ended under load.")

@@ -1,8 +1,8 @@
 """`./ladder bench`: the benchmark harness.
 
 Measuring: `command` reads the command line, a module in `suites` lists its experiments, and
-`runner` takes them through shuffled rounds. In each `trial`, `servers` starts a contender, `loads`
-drives it, and `usage` reads what that cost.
+`runner` takes them through shuffled rounds. In each `trial`, the rig starts one of the
+`contenders`, `loads` drives it, and the rig reads what that cost.
 
 Presenting: `results` is the stored format, and `stats`, `tables` and `charts` work from it alone.
 

@@ -1,16 +1,16 @@
 """Turns what the user typed into suites, stages, peers and programs, or into a clear error."""
 
 import argparse
-import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from tools.bench.peers import PEERS, Peer
 from tools.bench.plan import Suite
-from tools.bench.servers import Server
 from tools.bench.suites import SUITES, cost, herd, overview
+from tools.rig import naming
+from tools.rig.naming import Subject
+from tools.rig.peers import PEERS, Peer
+from tools.rig.server import Server
 from tools.setup import stages
 from tools.setup.errors import UsageError
 from tools.setup.stages import Stage
@@ -24,7 +24,7 @@ class Choices:
     stages: list[Stage]
     variants: bool  # Whether stages are also run with other flags.
     peers: list[Peer] | None  # None if the user did not say.
-    binaries: dict[str, Path]
+    added: dict[str, Subject]  # By name: all but plain stages and peers.
     remote: tuple[Server, str] | None
     quick: bool
     rounds: int | None
@@ -32,7 +32,7 @@ class Choices:
 
     def peers_in(self, suite: Suite) -> list[Peer]:
         if self.peers is None:  # The overview alone has a peer without being asked.
-            wanted = suite is overview.SUITE and self.stages
+            wanted = suite is overview.SUITE and (self.stages or self.added)
             return [peer for peer in PEERS if peer.name == "nginx" and wanted]
         if len(self.suites) > 1 and suite in (overview.SUITE, cost.SUITE):
             return [peer for peer in self.peers if peer.name == "nginx"]  # Keeps them short.
@@ -48,14 +48,18 @@ def choose(args: argparse.Namespace) -> Choices:
         herd.SUITE in suites and 1 <= args.processes <= herd.MAX_PROCESSES
     ):
         raise UsageError(f"--processes takes 1 to {herd.MAX_PROCESSES}, with the suite herd")
+    named = naming.resolve_all(_words(args.stages or []), args.binary)
     chosen = [] if remote else stages.all_stages()
+    plain = [one for one in named if one.kind == "stage" and not one.flags]
     if args.stages is not None:
-        chosen = sorted({stages.resolve(word) for word in _words(args.stages)})
+        chosen = sorted({one.stage for one in plain if one.stage})
     peers = None if args.peers is None else _peers(_words(args.peers), suites)
-    binaries = _binaries(args.binary)
+    if more := [one.name for one in named if one.peer]:
+        peers = _peers([*more, *(peer.name for peer in peers or [])], suites)
+    added = _by_name([one for one in named if one not in plain and not one.peer])
     variants = args.variants or args.stages is None
     return Choices(
-        suites, chosen, variants, peers, binaries, remote, args.quick, args.rounds, args.processes
+        suites, chosen, variants, peers, added, remote, args.quick, args.rounds, args.processes
     )
 
 
@@ -106,11 +110,10 @@ def _peers(words: list[str], suites: list[Suite]) -> list[Peer]:
     return [peer for peer in able if peer.name in names or "all" in names or not names]
 
 
-def _binaries(typed: list[str]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in dict.fromkeys(Path(text).expanduser().absolute() for text in typed):
-        if not path.is_file() or not os.access(path, os.X_OK):
-            raise UsageError(f"--binary {path} is not a program; build it, or give its path")
-        name = "binary:" + "".join(c if c.isprintable() else "?" for c in path.name)
-        found[f"{name} ({len(found) + 1})" if name in found else name] = path
+def _by_name(subjects: list[Subject]) -> dict[str, Subject]:
+    found: dict[str, Subject] = {}
+    for subject in {one.typed: one for one in subjects}.values():
+        name = "binary:" * subject.is_the_users + str(subject)
+        name = "".join(c if c.isprintable() else "?" for c in name)
+        found[f"{name} ({len(found) + 1})" if name in found else name] = subject
     return found

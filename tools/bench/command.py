@@ -4,32 +4,22 @@ import argparse
 import dataclasses
 import os
 import random
-import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tools.bench import (
-    compare,
-    machine,
-    network,
-    output,
-    ports,
-    prepare,
-    processes,
-    results,
-    runner,
-    terminal,
-)
+from tools.bench import compare, machine, output, prepare, results, runner, terminal
 from tools.bench.choices import Choices, choose
-from tools.bench.context import Bench
-from tools.bench.peers import PEERS
+from tools.bench.context import Bench, new_bench
 from tools.bench.plan import Experiment, Suite
 from tools.bench.progress import Progress
 from tools.bench.results import SuiteResults
 from tools.bench.suites import SUITES
 from tools.bench.trial import why_calls_are_uncounted
-from tools.setup.errors import LadderError, UnavailableError, UsageError, say
+from tools.rig import building, naming, processes
+from tools.rig.launch import Program
+from tools.rig.peers import PEERS
+from tools.setup.errors import FailedError, LadderError, UnavailableError, UsageError, say
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,11 +41,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("suite", nargs="?", metavar="SUITE", help="one of those below, or all (the default)")
     add("runs", nargs="*", help=argparse.SUPPRESS)
     add("--quick", action="store_true", help="fewer, shorter runs; with no SUITE, the overview")
-    add("--stages", nargs="+", action="extend", metavar="STAGE", help="only these stages")
+    add(
+        "--stages",
+        nargs="+",
+        action="extend",
+        metavar="STAGE",
+        help="only these; one may have flags, as in '2 --queue mutex'",
+    )
     add("--variants", action="store_true", help="with --stages: also their runs with other flags")
     peers = ", ".join(peer.name for peer in PEERS)
     add("--peers", nargs="*", metavar="PEER", help=f"install and add {peers}; bare: all; or none")
-    add("--binary", action="append", default=[], metavar="PATH", help="add your own server")
+    naming.add_binary_flag(parser)
     add("--url", help="measure a server of yours that is already running")
     add("--rounds", type=int, metavar="N", help="runs of each cell, in place of the suite's own")
     add("--processes", type=int, metavar="N", help="the largest herd: 1024, or up to 16384")
@@ -72,8 +68,9 @@ def run(args: argparse.Namespace) -> int:
     if out:
         output.check(out, [suite.name for suite in choices.suites], choices.quick)
     absent = prepare.prepare(choices)
-    with processes.signals_interrupt(), ExitStack() as cleanup:
-        bench = _make_bench(choices, absent, cleanup)
+    programs = {name: building.built(subject) for name, subject in choices.added.items()}
+    with processes.leaving_none_behind(), ExitStack() as cleanup:
+        bench = _make_bench(choices, programs, absent, cleanup)
         planned = [_plan(suite, bench, choices, absent) for suite in choices.suites]
         _run_all(_with_work(planned), out or output.new_folder(output.DEFAULT_PARENT))
     return _status([each.results for each in planned])
@@ -91,31 +88,34 @@ def _compare(paths: list[Path]) -> int:
     return 0
 
 
-def _make_bench(choices: Choices, absent: dict[str, str], cleanup: ExitStack) -> Bench:
-    not_cubic = network.prefer_cubic(may_move=not choices.remote)
-    counted = any(suite.counts_calls for suite in choices.suites)
-    uncounted = why_calls_are_uncounted() if counted else None
-    cores = machine.cores()
-    notes = [note for note in (not_cubic, uncounted) if note]
-    if machine.place(1, cores).shared:
-        notes.append("There is one CPU, so the server and the load share it.")
-    if choices.remote:
-        notes.append("The server at --url is not pinned, and its CPU and memory are unavailable.")
-    return Bench(
-        Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ladder-bench-"))),
-        cleanup,
-        cores,
-        machine.raise_descriptor_limit(),
-        cleanup.enter_context(ports.reserved()),
+def _make_bench(
+    choices: Choices, programs: dict[str, Program], absent: dict[str, str], cleanup: ExitStack
+) -> Bench:
+    bench = dataclasses.replace(
+        new_bench(cleanup, may_move=not choices.remote),
         quick=choices.quick,
         stages=[stage for stage in choices.stages if stage.name not in absent],
         variants=choices.variants,
-        binaries=choices.binaries,
         remote=choices.remote,
-        counts_calls=not uncounted,
         processes=choices.processes,
-        notes=notes,
     )
+    counted = any(suite.counts_calls for suite in choices.suites)
+    uncounted = why_calls_are_uncounted() if counted else None
+    bench.counts_calls = not uncounted
+    bench.notes += [uncounted] if uncounted else []
+    if choices.remote:
+        bench.notes.append(
+            "The server at --url is not pinned, and its CPU and memory are unavailable."
+        )
+    for name, program in programs.items():
+        try:
+            bench.add(name, choices.added[name], program)
+        except UnavailableError as error:
+            absent[name] = str(error)
+            say(f"going on without {name}: {error}")
+        except FailedError as error:
+            raise FailedError(f"{name} cannot be measured: {error}") from None
+    return bench
 
 
 def _plan(suite: Suite, common: Bench, choices: Choices, absent: dict[str, str]) -> Planned:
@@ -129,6 +129,7 @@ def _plan(suite: Suite, common: Bench, choices: Choices, absent: dict[str, str])
     ]
     invited = [
         *(stage.name for stage in choices.stages),
+        *choices.added,
         *(p.name for p in choices.peers_in(suite)),
     ]
     described = SuiteResults(
@@ -140,6 +141,7 @@ def _plan(suite: Suite, common: Bench, choices: Choices, absent: dict[str, str])
         versions=prepare.versions(suite, peers),
         skipped={name: bench.scrub(absent[name]) for name in invited if name in absent},
         notes=list(dict.fromkeys(bench.notes)),
+        named={name: one.typed for name, one in choices.added.items() if not one.is_the_users},
     )
     return Planned(bench, experiments, described)
 

@@ -30,7 +30,7 @@ def title(cell: Cell) -> str:
 
 def table(cells: list[Cell]) -> tables.Table:
     """For one case: a row for each part, and a column for each server."""
-    measured = [cell for cell in cells if not cell.void]
+    measured = [cell for cell in cells if cell.values("cpu_us")]
     columns = [[*each, sum(each)] for each in map(split, measured)]
     names = [*(part.title for part in PARTS), "Total"]
     rows = [[name, *(f"{column[row]:.1f}" for column in columns)] for row, name in enumerate(names)]
@@ -39,7 +39,7 @@ def table(cells: list[Cell]) -> tables.Table:
 
 def draw(cells: list[Cell], narrow: bool = False, standalone: bool = False) -> str:
     """A panel for each case, with a scale of its own."""
-    cases = by_case([cell for cell in cells if not cell.void])
+    cases = by_case([cell for cell in cells if cell.values("cpu_us")])
     heights = [1.0 + (0.5 if narrow else 0.34) * len(case) for case in cases]
     with matplotlib.rc_context(charts.SETTINGS):
         width = charts.NARROW_INCHES if narrow else charts.WIDTH_INCHES

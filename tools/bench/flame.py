@@ -1,6 +1,6 @@
 """Draws perf's samples as a flame graph, in the colours that the book's diagrams may use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html import escape
 from itertools import groupby
 
@@ -20,7 +20,7 @@ COLOURS = {
 }
 
 
-def read(script: str, pids: set[int]) -> list[Stack]:
+def read(script: str, is_wanted: Callable[[int], bool]) -> list[Stack]:
     """The samples of some processes, from `perf script -F pid,ip,sym`.
 
     Without frame pointers the program's own stacks cannot be trusted, so a sample has either its
@@ -29,7 +29,7 @@ def read(script: str, pids: set[int]) -> list[Stack]:
     stacks = []
     for sample in filter(str.strip, script.split("\n\n")):
         pid, *lines = sample.strip().splitlines()
-        if int(pid) not in pids:
+        if not is_wanted(int(pid)):
             continue
         frames = (line.split(maxsplit=1) for line in lines)
         kernel = [name for address, name in frames if _is_kernel(address, name)]

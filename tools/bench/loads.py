@@ -1,19 +1,22 @@
 """The load generators: their command lines, and what their output means.
 
-Every reader raises VoidError unless the output shows that all replies were right.
+Every reader raises FailedError unless the output shows that all replies were right.
 """
 
 import csv
 import json
 import re
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tools.bench.processes import Command, VoidError, last_words
-from tools.bench.servers import Server
-from tools.bench.site import Resource
+from tools.rig import processes
+from tools.rig.processes import Command, Ended, last_words
+from tools.rig.server import Server
+from tools.rig.site import Resource
+from tools.setup.errors import FailedError, UnableError, UnavailableError
 from tools.setup.paths import BUILD
 
 PROBE = BUILD / "bench" / "http-probe"
@@ -34,8 +37,29 @@ class Load:
     untimed: int = 0  # Requests that it sends beyond those that it reports.
 
 
+def run(command: Command, timeout: float, folder: Path | None = None) -> Ended:
+    """Runs a load to its end. The result has all of its standard output, and nothing else."""
+    with tempfile.TemporaryFile() as output:
+        ended = processes.run(
+            command, seconds=timeout, folder=folder, environment={"LC_ALL": "C"}, stdout=output
+        )
+        output.seek(0)
+        text = output.read().decode(errors="replace")
+    said = last_words(" ".join((ended.output or text).strip().splitlines()[-2:]))
+    if ended.cut_short:
+        raise FailedError(f"the load did not finish in {timeout:.0f} s")
+    if ended.status == UnavailableError.status:
+        raise UnavailableError(said)
+    if ended.status != 0:
+        raise FailedError(f"the load {processes.ending(ended.status)}: {said or 'it said nothing'}")
+    return replace(ended, output=text)
+
+
 def ab(server: Server, resource: Resource, requests: int, clients: int, keep: bool = False) -> Load:
     def read(output: str, folder: Path) -> Reading:
+        kept = re.search(r"(?m)^Keep-Alive requests: +(\d+)", output)
+        if kept and int(kept[1]) < requests / 2:
+            raise UnableError("it closes an HTTP/1.0 connection that asks for keep-alive")
         file = folder / PERCENTILES
         return read_ab(output, file.read_text() if file.exists() else "", requests, resource.size)
 
@@ -92,11 +116,13 @@ def read_ab(output: str, percentiles: str, requests: int, size: int) -> Reading:
     # ab does not count a 404 as a failure, and it takes the first reply's length as the right one.
     for label in ("Non-2xx responses", "Failed requests", "Write errors"):
         if field(label):
-            raise VoidError(f"ab reports {label.lower()}: {field(label):,.0f} of {requests:,}")
+            raise FailedError(f"ab reports {label.lower()}: {field(label):,.0f} of {requests:,}")
     if field("Complete requests") != requests:
-        raise VoidError(f"ab completed {field('Complete requests'):,.0f} of {requests:,} requests")
+        raise FailedError(
+            f"ab completed {field('Complete requests'):,.0f} of {requests:,} requests"
+        )
     if field("Document Length") != size or field("HTML transferred") < size * requests:
-        raise VoidError(f"ab did not receive {requests:,} bodies of {size:,} bytes")
+        raise FailedError(f"ab did not receive {requests:,} bodies of {size:,} bytes")
     with _understanding(output):
         rows = list(csv.reader(percentiles.splitlines()))[1:]
         at = {int(percent): 1000 * float(milliseconds) for percent, milliseconds in rows}
@@ -109,11 +135,11 @@ def read_wrk(output: str, size: int, connections: int) -> Reading:
         report = json.loads(output.splitlines()[-1])
         requests = report["requests"]
         if errors := {kind: count for kind, count in report["errors"].items() if count}:
-            raise VoidError(f"wrk reports errors: {errors}")
+            raise FailedError(f"wrk reports errors: {errors}")
         # wrk looks at no body, but the bytes must add up. Each connection may have half a reply.
         most = (requests + connections) * (size + MAX_HEAD_BYTES)
         if not requests or not requests * size < report["bytes"] <= most:
-            raise VoidError(f"wrk got {report['bytes']:,} bytes for {requests:,} of {size:,}")
+            raise FailedError(f"wrk got {report['bytes']:,} bytes for {requests:,} of {size:,}")
         latencies = [report[name] for name in LATENCIES]
         return _reading(requests, requests / report["duration_us"] * 1e6, latencies)
 
@@ -132,7 +158,7 @@ def read_echo(output: str, requests: int) -> Reading:
     with _understanding(output):
         report = json.loads(output.splitlines()[-1])
         if report["errors"] or report["requests"] != requests:
-            raise VoidError(
+            raise FailedError(
                 f"{report['errors']:,} errors in {report['requests']:,} of {requests:,} round trips"
             )
         return _driver_reading(report)
@@ -158,4 +184,4 @@ def _understanding(output: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
-        raise VoidError(f"cannot read the load's report: {last_words(output.encode())}") from error
+        raise FailedError(f"cannot read the load's report: {last_words(output)}") from error

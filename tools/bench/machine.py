@@ -3,18 +3,14 @@
 import os
 import platform
 import re
-import resource
 import subprocess
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tools.bench import network
-from tools.bench.processes import Command
+from tools.rig.processes import Command
 from tools.setup import build
 from tools.setup.paths import ROOT
-
-DESCRIPTORS_WANTED = 32768
 
 
 @dataclass(frozen=True)
@@ -50,16 +46,6 @@ def anywhere(available: list[list[int]]) -> Placement:
     """Leaves the choice to the kernel's scheduler."""
     every = tuple(cpu for core in available for cpu in core)
     return Placement(every, every)
-
-
-def raise_descriptor_limit() -> int:
-    """Raises the limit for this process and its children as far as allowed, and returns it."""
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    for limits in ((min(hard, DESCRIPTORS_WANTED), hard), (DESCRIPTORS_WANTED,) * 2):
-        if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < DESCRIPTORS_WANTED:
-            with suppress(ValueError, OSError):  # Only root may raise the hard limit.
-                resource.setrlimit(resource.RLIMIT_NOFILE, (limits[0], limits[1]))
-    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 def describe() -> dict[str, str]:

@@ -9,7 +9,7 @@ import os
 import socket
 import subprocess
 
-from tools.bench.ports import LOOPBACK
+from tools.rig.ports import LOOPBACK
 
 WANTED = "cubic"
 SET_UP = (

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.results import Case
-from tools.bench.servers import Contender
 from tools.bench.trial import Trial
 from tools.bench.views import View
 

@@ -2,9 +2,9 @@
 
 from tools.bench import machine
 from tools.bench.choices import Choices
-from tools.bench.peers import Peer
 from tools.bench.plan import Suite
-from tools.rig import probe
+from tools.rig import building
+from tools.rig.peers import Peer
 from tools.setup import build, packages
 from tools.setup.errors import LadderError, say
 
@@ -25,7 +25,7 @@ def prepare(choices: Choices) -> dict[str, str]:
     targets += [name for suite in choices.suites for name in suite.targets]
     targets += [peer.driver for name, peer in peers.items() if peer.driver and name not in absent]
     build.build(dict.fromkeys(targets))
-    absent |= {stage.name: why for stage in choices.stages if (why := probe.why_not(stage))}
+    absent |= {stage.name: why for stage in choices.stages if (why := building.why_not(stage))}
     for name, why in absent.items():
         say(f"going on without {name}: {why}")
     return absent

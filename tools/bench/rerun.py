@@ -1,15 +1,21 @@
 """The command that measures some stored cells again."""
 
-from tools.bench.peers import PEERS
+import shlex
+
 from tools.bench.results import Cell, SuiteResults
+from tools.rig.peers import PEERS
 
 
 def command(suite: SuiteResults, cells: list[Cell]) -> str:
     names = {cell.contender for cell in cells}
     words = ["./ladder bench", suite.name, *["--quick"] * suite.quick]
-    if (stages := _stages(cells)) and stages != _stages(suite.cells):
-        words += ["--stages", ",".join(stages)]
-        words += ["--variants"] * any(" --" in name for name in names)
+    named = [shlex.quote(typed) for name, typed in suite.named.items() if name in names]
+    stages = _stages([cell for cell in cells if cell.contender not in suite.named])
+    if named or (stages and stages != _stages(suite.cells)):
+        words += ["--stages", *[",".join(stages)] * bool(stages), *named]
+        words += ["--variants"] * any(
+            " --" in n for n in names - set(suite.named) if n[0].isdecimal()
+        )
     if peers := [peer.name for peer in PEERS if peer.name in names]:
         words += ["--peers", ",".join(peers)]
     words += ["--binary PATH" for name in names if name.startswith("binary:")]

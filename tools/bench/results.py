@@ -9,10 +9,11 @@ from typing import Any
 from tools.setup.errors import LadderError, UsageError
 from tools.setup.paths import DOCS
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no `unable` and no `named`.
 FILE_NAME = "results.json"
 REFERENCE = DOCS / "results" / FILE_NAME
 MAX_FILE_BYTES = 64 << 20
+OWN_PAGE = "own page"  # In place of a file, for a server that has none.
 
 Case = dict[str, str | int]  # The conditions of a measurement, such as {"file": "4K"}.
 Figures = dict[str, float | None]  # One run's value of each metric; None if it is unavailable.
@@ -32,6 +33,7 @@ class Cell:
     runs: dict[str, list[float | None]] = field(default_factory=dict)
     commands: dict[str, str] = field(default_factory=dict)
     void: str | None = None  # Why none of its figures may be used.
+    unable: str | None = None  # Why the contender cannot take this load, which is no fault.
 
     def add(self, figures: Figures) -> None:
         rounds = max(map(len, self.runs.values()), default=0)
@@ -59,6 +61,7 @@ class SuiteResults:
     skipped: dict[str, str] = field(default_factory=dict)  # Contender, and why.
     notes: list[str] = field(default_factory=list)
     configs: dict[str, str] = field(default_factory=dict)  # The peers' configuration files.
+    named: dict[str, str] = field(default_factory=dict)  # What --stages took, for a variant.
     cells: list[Cell] = field(default_factory=list)
 
     def select(self, *contenders: str, **case: str | int) -> list[Cell]:
@@ -104,9 +107,9 @@ def load(path: Path) -> Results:
         raise UsageError(f"{file} is over {MAX_FILE_BYTES >> 20} MiB, so is not a results file")
     try:
         stored = json.loads(file.read_bytes())
-        if stored["format"] != FORMAT:
+        if stored["format"] not in range(1, FORMAT + 1):
             raise UsageError(
-                f"{file} has format {stored['format']!r}, and this version reads format {FORMAT}; "
+                f"{file} has format {stored['format']!r}, and this version reads 1 to {FORMAT}; "
                 "use the version of I/O Ladder that wrote it"
             )
         return Results({suite["name"]: _read_suite(suite) for suite in stored["suites"]})

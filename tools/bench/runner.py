@@ -5,14 +5,13 @@ import time
 from contextlib import ExitStack
 
 from tools.bench import busy, metrics, tables
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment
-from tools.bench.processes import VoidError
 from tools.bench.progress import Progress
 from tools.bench.results import Cell, SuiteResults
-from tools.bench.servers import Contender
 from tools.bench.trial import Lasting, Trial
-from tools.setup.errors import UnavailableError
+from tools.setup.errors import FailedError, UnableError, UnavailableError
 
 
 def run_suite(
@@ -33,7 +32,7 @@ def run_suite(
         if warning := watch.warning():
             results.notes.insert(0, warning)
         results.seconds = round(time.monotonic() - start, 1)
-        results.cells = [cell for cell in results.cells if cell.runs or cell.void]
+        results.cells = [cell for cell in results.cells if cell.runs or cell.void or cell.unable]
 
 
 class _Runner:
@@ -61,7 +60,7 @@ class _Runner:
             self._check_machine()
             self.progress.begin(f"{title}; round {number} of {experiment.rounds}")
             for contender, cell in shuffler.sample(entries, len(entries)):
-                if not cell.void and contender.name not in self.results.skipped:
+                if not (cell.void or cell.unable) and contender.name not in self.results.skipped:
                     self._run_once(experiment, contender, cell)
                 self.progress.advance(experiment.seconds)
 
@@ -79,9 +78,12 @@ class _Runner:
         except UnavailableError as error:
             self.results.skipped[contender.name] = trial.scrub(str(error))
             self.progress.warn(f"going on without {contender.name}: {error}")
-        except VoidError as error:
+        except UnableError as error:
+            cell.unable, cell.runs = trial.scrub(str(error)), {}
+        except FailedError as error:
             cell.void = trial.scrub(str(error))
             self.progress.warn(tables.void_note(cell))
+        self.results.notes += [note for note in trial.notes if note not in self.results.notes]
         cell.commands |= trial.commands
         if trial.config and trial.config not in self.results.configs.values():
             name = f"{contender.name}, from {metrics.describe(experiment.case)}"

@@ -1,15 +1,16 @@
 """Measures a server's CPU time under a load, and samples it with perf to see where that goes."""
 
-from pathlib import Path
+import psutil
 
-from tools.bench import flame, loads, parts, processes, usage
+from tools.bench import flame, loads, parts
 from tools.bench.loads import Load
-from tools.bench.machine import Placement
-from tools.bench.processes import Command, VoidError
-from tools.bench.results import Case, Figures
-from tools.bench.servers import Server
-from tools.bench.site import Resource
+from tools.bench.results import Case
+from tools.bench.trial import Trial
+from tools.rig import processes, usage
+from tools.rig.server import Server
+from tools.rig.site import Resource
 from tools.setup import packages
+from tools.setup.errors import FailedError, UnableError
 
 CONNECTIONS = 100
 AB_REQUESTS = 5000
@@ -35,32 +36,34 @@ def load_for(case: Case, server: Server, resource: Resource) -> Load:
 def why_not() -> str | None:
     if not (perf := packages.find_perf()):
         return f"perf is missing; {packages.remedy([packages.PERF])}"
-    try:
-        processes.run([perf, "stat", "-a", "-e", "cpu-clock:k", "true"], timeout=20)
-    except VoidError:
+    if processes.run([perf, "stat", "-a", "-e", "cpu-clock:k", "true"], seconds=20).status != 0:
         return "perf may not sample the kernel, which usually needs root"
     return None
 
 
-def measure(
-    pid: int, load: Load, placement: Placement, folder: Path
-) -> tuple[Figures, list[flame.Stack]]:
+def measure(trial: Trial, load: Load) -> list[flame.Stack]:
     """Runs the load twice. Sampling costs time, so the total comes from a run without it."""
-
-    def run(wrapper: Command) -> float:
-        command = processes.pinned(placement.load, [*wrapper, *load.command])
-        return load.read(processes.run(command, load.timeout, folder).output, folder)["requests"]
-
-    before = usage.read(pid)
-    requests = run([])
-    cpu_us = (usage.read(pid).cpu_ns - before.cpu_ns) / 1000 / requests
+    assert trial.meter
+    with trial.watching() as readings:
+        requests = trial.run(load)[0]["requests"]
+    if (cpu_ns := usage.cpu_ns(readings)) is None:
+        raise UnableError(usage.UNCOUNTED)
 
     # The server's CPUs, not its threads: a thread that serves one request ends before its own
     # first sample is due.
-    perf = packages.find_perf() or "perf"
-    run([perf, *RECORD, "-C", ",".join(map(str, placement.server)), "-o", "samples", "--"])
-    script = processes.run([perf, "script", "-i", "samples", "-F", "pid,ip,sym"], 120, folder)
-    stacks = flame.read(script.output, {ENDING_THREAD, *usage.family(pid)})
+    perf, cpus = packages.find_perf() or "perf", ",".join(map(str, trial.placement.server))
+    earlier = set(psutil.pids())
+    trial.run(load, [perf, *RECORD, "-C", cpus, "-o", "samples", "--"])
+    script = loads.run([perf, "script", "-i", "samples", "-F", "pid,ip,sym"], 120, trial.folder)
+
+    def is_the_servers(pid: int) -> bool:
+        """A process that is new on the server's own CPU is its child."""
+        is_new = pid > 0 and pid not in earlier and not trial.placement.shared
+        return pid == ENDING_THREAD or pid in readings[-1].pids or (is_new and forks)
+
+    forks = usage.has_brief_children(readings)
+    stacks = flame.read(script.output, is_the_servers)
     if set(stacks) <= {(flame.PROGRAM,)}:
-        raise VoidError("perf could not name the kernel's functions, which usually needs root")
-    return {"cpu_us": cpu_us, **parts.shares(stacks)}, stacks
+        raise FailedError("perf could not name the kernel's functions, which usually needs root")
+    trial.figures |= {"cpu_us": cpu_ns / 1000 / requests, **parts.shares(stacks)}
+    return stacks

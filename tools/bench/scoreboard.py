@@ -1,9 +1,10 @@
 """The overview suite as one table, which marks what each step of the ladder changes."""
 
+import re
 from dataclasses import dataclass
 
 from tools.bench import busy, metrics, stats, tables
-from tools.bench.results import Cell, MissingResultError, SuiteResults, by_case
+from tools.bench.results import OWN_PAGE, Cell, MissingResultError, SuiteResults, by_case
 
 SUITE = "overview"
 TITLE = "The scoreboard. Lower is better, except for requests/s."
@@ -12,6 +13,7 @@ BETTER, WORSE = "+", "-"
 WITHOUT_CACHE = "06-io-uring-tuned --cache-size 0"
 WITH_CACHE = "06-io-uring-tuned"
 LABELS = {WITHOUT_CACHE: "06 without its cache"}
+OWN_PAGE_NOTE = "† It serves no files, so it was asked for its own page, which is less work."
 LEGEND = (
     f"{BETTER} is clearly better than the stage above, and {WORSE} clearly worse: "
     f"by {CLEARLY}x or more, and beyond the noise."
@@ -44,7 +46,7 @@ class Scoreboard:
         names = list(dict.fromkeys(cell.contender for cell in results.cells))
         # Stage 06 makes two steps: it waits in a new way, and then it caches.
         self.stages = sorted(
-            (name for name in names if name[:2].isdecimal()),
+            (name for name in names if re.fullmatch(r"\d\d-\S+", name) or name in LABELS),
             key=lambda name: (name[:2], name != WITHOUT_CACHE),
         )
         self.rows = [*self.stages, *(name for name in names if name not in self.stages)]
@@ -62,7 +64,9 @@ class Scoreboard:
         return "" if change is None else BETTER if _is_gain(change, column) else WORSE
 
     def entry(self, name: str, column: Column) -> str:
-        return tables.entry(self.cell(name, column), column.metric, spread=False)
+        cell = self.cell(name, column)
+        has_own_page = cell and cell.case.get("file") == OWN_PAGE and cell.values(column.metric)
+        return tables.entry(cell, column.metric, spread=False) + "†" * bool(has_own_page)
 
     def table(self) -> tables.Table:
         headings = ["Server", *(column.heading for column in self.columns)]
@@ -72,6 +76,7 @@ class Scoreboard:
             for index, column in enumerate(self.columns, 1):
                 row[index] += f" {self.mark(name, column) or ' '}"
         table.notes[:0] = [LEGEND] * bool(self._above and self._judges) + [self.loads()]
+        table.notes += [OWN_PAGE_NOTE] * any("†" in text for row in rows for text in row[1:])
         return table
 
     def loads(self) -> str:

@@ -172,7 +172,11 @@ def with_notes(headings: list[str], rows: list[list[str]], cells: list[Cell]) ->
     """A table with a note for each mark in it."""
     marked = any(text.endswith(LOAD_BOUND) for row in rows for text in row[1:])
     voids = [void_note(cell) for cell in cells if cell.void]
-    return Table(headings, rows, [LOAD_BOUND_NOTE] * marked + rounds_note(cells) + voids)
+    return Table(
+        headings,
+        rows,
+        [LOAD_BOUND_NOTE] * marked + rounds_note(cells) + voids + unable_notes(cells),
+    )
 
 
 def rounds_note(cells: list[Cell]) -> list[str]:
@@ -180,6 +184,16 @@ def rounds_note(cells: list[Cell]) -> list[str]:
     if rounds == {1}:
         return [ONE_RUN_NOTE]
     return [FEW_ROUNDS_NOTE] if min(rounds, default=stats.MIN_ROUNDS) < stats.MIN_ROUNDS else []
+
+
+def unable_notes(cells: list[Cell]) -> list[str]:
+    """One for each contender and reason, with the loads that it is about."""
+    loads: dict[tuple[str, str], dict[str, None]] = {}
+    for cell in cells:
+        if cell.unable:
+            load = str(cell.case.get("load") or metrics.describe(cell.case))
+            loads.setdefault((cell.contender, cell.unable), {})[load] = None
+    return [f"{UNAVAILABLE}: {who} ({', '.join(at)}): {why}." for (who, why), at in loads.items()]
 
 
 def void_note(cell: Cell) -> str:

@@ -1,24 +1,31 @@
 """One run of one contender: start it, load it, and read what that cost."""
 
 import re
-import resource
 import shlex
 import shutil
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tools.bench import machine, ports, processes, servers, usage
+from tools.bench import contenders, loads, machine
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.loads import Load, Reading
-from tools.bench.processes import Command, Finished, VoidError
 from tools.bench.results import Figures
-from tools.bench.servers import Contender, Program, Server, Setup
+from tools.rig import launch, ports, processes, usage
+from tools.rig.processes import Command, Ended, Process
+from tools.rig.server import Server
+from tools.rig.usage import Meter
+from tools.rig.ways import Setup
 from tools.setup import packages
+from tools.setup.errors import FailedError
 
 SATURATED = 85  # Percent of a CPU.
+GRACE_SECONDS = 6  # A stage may take 5 to finish its replies.
+WORKER_SECONDS = 20
 GLANCE_AFTER_SECONDS = 0.1
 GLANCE_MAX_THREADS = 64
 CALL_EVENT = "raw_syscalls:sys_enter"
@@ -30,11 +37,11 @@ class Lasting:
     """The servers that are kept from one trial to the next, until `stack` is closed."""
 
     stack: ExitStack
-    running: dict[str, tuple[servers.Launch, Server]] = field(default_factory=dict)
+    running: dict[str, Server] = field(default_factory=dict)
 
 
 class Trial:
-    """A suite's handle on one run. It leaves the outcome in `figures`, or raises VoidError."""
+    """A suite's handle on one run. It leaves the outcome in `figures`, or raises FailedError."""
 
     def __init__(self, bench: Bench, contender: Contender, first: bool, lasting: Lasting) -> None:
         self.bench = bench
@@ -43,88 +50,105 @@ class Trial:
         self.placement = machine.place(1, bench.cores)
         self.figures: Figures = {}
         self.commands: dict[str, str] = {}
+        self.notes: list[str] = []
         self.config = ""
+        self.meter: Meter | None = None  # Of the server, unless the user started it.
         self.folder = _emptied(bench.scratch / "run")
         self._lasting = lasting
         self._port = 0
         self._served = 0.0
+        self._loses_children = False
 
     @contextmanager
     def serve(self, setup: Setup, pinned: bool = True) -> Iterator[Server]:
         """A fresh server, so that no run inherits another's memory or caches."""
-        cores = self.bench.cores
-        self.placement = machine.place(setup.threads, cores) if pinned else machine.anywhere(cores)
-        if self.contender.address:
-            yield Server(*self.contender.address)
+        cores, threads = self.bench.cores, setup.threads or 1
+        self.placement = machine.place(threads, cores) if pinned else machine.anywhere(cores)
+        if self.contender.remote:
+            yield self.contender.remote
             return
+        self.contender.require(setup.protocol)
+        if threads > 1 or setup.certificate:
+            self.contender.require(contenders.FLAGS)
         if setup.protocol == "http":
-            setup = replace(setup, port=self.bench.http_port)
-            self._port = setup.port
-            ports.wait_for_release(setup.port)
+            self._port = self.bench.http_port
+            ports.wait_for_release(self._port)
         with ExitStack() as stack:
-            server = self._start(setup, stack)
-            assert server.program
-            at_start = usage.read(server.program.process.pid)
-            try:
-                yield server
-            except VoidError:
-                # A crash explains more than the load's complaint, which can come a moment sooner.
-                server.program.check_alive(patience=1)
-                raise
-            server.program.check_alive()
-            reaped = _switches_of_reaped_children()
-        if self.figures.get("switches", 0) is None and not self.contender.lasting:
+            # Ours and the peers start no process that could escape the count.
+            group = stack.enter_context(usage.new_cgroup()) if self.contender.is_the_users else None
+            server = self._start(replace(setup, port=self._port, threads=threads), stack)
+            assert server.process
+            self.meter = usage.metered(server.process, group)
+            at_start = self.meter.read()
+            yield server
+            if server.process.status() is not None:
+                raise FailedError("it did not last until the end of the run")
+        is_known = not (self.contender.is_lasting or self._loses_children)
+        if self.figures.get("switches", 0) is None and is_known:
             # Threads that have ended are gone from /proc, but the exit reports a lifetime's total.
-            lifetime = _switches_of_reaped_children() - reaped
-            since_start = lifetime - sum(at_start.thread_switches.values())
+            since_start = server.process.switches - sum(at_start.thread_switches.values())
             self.figures["switches"] = max(since_start, 0) / self._served
 
     @contextmanager
-    def worker(self, command: Command) -> Iterator[Program]:
+    def worker(self, command: Command) -> Iterator[Process]:
         """A broker's worker, on the load's CPUs. Yields once it can take jobs."""
         command = processes.pinned(self.placement.load, command)
         self.record("worker", command)
-        with servers.background("worker", command, self.folder) as worker:
-            worker.wait_until(
-                lambda: b"ready" in worker.log.read_bytes().splitlines(), "get ready", 20
-            )
-            yield worker
-            worker.check_alive()
+        with Process(command, self.folder) as worker:
+            deadline = time.monotonic() + WORKER_SECONDS
+            while "ready" not in worker.output().splitlines() and worker.status(0.003) is None:
+                if time.monotonic() > deadline:
+                    raise FailedError(f"the worker did not get ready within {WORKER_SECONDS} s")
+            if worker.status() is None:
+                yield worker
+            if worker.status() is not None:
+                raise FailedError(f"the worker {worker.ending()}")
 
     def warm_up(self, load: Load) -> None:
         self.run(load)
 
-    def measure(self, server: Server, load: Load, worker: Program | None = None) -> None:
+    def measure(self, server: Server, load: Load, worker: Process | None = None) -> None:
         self.record("load", processes.pinned(self.placement.load, load.command))
-        worker_ns = usage.read(worker.process.pid).cpu_ns if worker else 0
-        with self._watching(server) as readings:
-            reading, finished = self.run(load)
-        load_seconds = finished.cpu_seconds
+        worker_ns = Meter(worker).read().cpu_ns if worker else 0
+        with self.watching() as readings:
+            reading, ended = self.run(load)
+        load_seconds = ended.cpu_seconds
         if worker:
-            load_seconds += (usage.read(worker.process.pid).cpu_ns - worker_ns) / 1e9
+            load_seconds += (Meter(worker).read().cpu_ns - worker_ns) / 1e9
         served = reading["requests"] + load.untimed
-        load_busy = 100 * load_seconds / finished.seconds / (load.threads or 1)
+        load_busy = 100 * load_seconds / ended.seconds / (load.threads or 1)
         self.figures |= reading
         self.figures |= {"load_cpu_us": 1e6 * load_seconds / served, "load_busy": load_busy}
-        server_busy = 0.0
-        if server.program:
-            before, *_, after = readings
-            self.figures |= usage.spent(before, after, served)
-            if self.figures["busiest_thread"] is None:
-                self.figures["busiest_thread"] = usage.busiest_thread(before, readings[1])
-            server_busy = (after.cpu_ns - before.cpu_ns) / 1e7 / finished.seconds
-            server_busy /= len(self.placement.server)
-            self.figures["server_busy"] = server_busy
-            self.figures["peak_mib"] = usage.peak_mib(server.program.process.pid)
-        if load.threads:
+        if readings:
+            self._add_servers_figures(readings, served, ended.seconds)
+        server_busy = self.figures.get("server_busy", 0)
+        if load.threads and server_busy is not None:
             bound = is_load_bound(load_busy, server_busy, self.placement.shared)
             self.figures["load_bound"] = float(bound)
 
+    def _add_servers_figures(
+        self, readings: list[usage.Usage], served: float, seconds: float
+    ) -> None:
+        assert self.meter
+        self._loses_children = usage.loses_children(readings)
+        self.figures |= usage.spent(readings, served)
+        if (cpu_ns := usage.cpu_ns(readings)) is None:
+            self.figures["server_busy"] = None
+            self.notes.append(f"{self.contender.name} has no CPU figures: {usage.UNCOUNTED}.")
+        else:
+            self.figures["server_busy"] = cpu_ns / 1e7 / seconds / len(self.placement.server)
+        if usage.has_brief_children(readings):
+            self.figures["peak_mib"] = None  # Theirs has gone with them.
+            return
+        self.figures["peak_mib"] = self.meter.peak_mib()
+        if self.figures["busiest_thread"] is None:
+            self.figures["busiest_thread"] = usage.busiest_thread(*readings[:2])
+
     def count_calls(self, server: Server, load: Load) -> None:
         """Counting slows every call, so it has a run of its own, once for each cell."""
-        if not (self.counts_calls and server.program):
+        if not (self.counts_calls and server.process):
             return
-        pids = ",".join(map(str, usage.family(server.program.process.pid)))
+        pids = ",".join(str(member.pid) for member in server.members())
         counts = self.folder / "calls.csv"
         reading, _ = self.run(
             load, [packages.find_perf() or "perf", *COUNT_CALLS, "-o", counts, "-p", pids, "--"]
@@ -133,13 +157,13 @@ class Trial:
         if count := re.search(rf"^(\d+),.*{CALL_EVENT}", counts.read_text(), re.MULTILINE):
             self.figures["syscalls"] = int(count[1]) / (reading["requests"] + load.untimed)
 
-    def run(self, load: Load, wrapper: Command = ()) -> tuple[Reading, Finished]:
+    def run(self, load: Load, wrapper: Command = ()) -> tuple[Reading, Ended]:
         command = processes.pinned(self.placement.load, [*wrapper, *load.command])
         with ports.explaining_overflow():
-            finished = processes.run(command, load.timeout, self.folder)
-            reading = load.read(finished.output, self.folder)
+            ended = loads.run(command, load.timeout, self.folder)
+            reading = load.read(ended.output, self.folder)
         self._served += reading["requests"] + load.untimed
-        return reading, finished
+        return reading, ended
 
     @property
     def counts_calls(self) -> bool:
@@ -153,33 +177,35 @@ class Trial:
         return re.sub(rf"\b{self._port}\b", "PORT", text) if self._port else text
 
     def _start(self, setup: Setup, stack: ExitStack) -> Server:
-        name = self.contender.name
-        assert self.contender.launch
-        if name in self._lasting.running:
-            launch, server = self._lasting.running[name]
-            assert server.program
-            usage.reset_peak(server.program.process.pid)
+        name, program = self.contender.name, self.contender.program
+        assert program
+        on_its_cpus = processes.pinned(self.placement.server)
+        if server := self._lasting.running.get(name):
+            assert server.process
+            Meter(server.process).reset_peak()
         else:
-            folder = _emptied(self.bench.scratch / name) if self.contender.lasting else self.folder
-            owner = self._lasting.stack if self.contender.lasting else stack
-            launch = self.contender.launch(setup, folder)
-            server = owner.enter_context(servers.started(launch, self.placement.server, folder))
-            if self.contender.lasting:
-                self._lasting.running[name] = launch, server
+            is_lasting = self.contender.is_lasting
+            folder = _emptied(self.bench.scratch / name) if is_lasting else self.folder
+            started = launch.started(
+                program, setup, launch.Options(on_its_cpus, GRACE_SECONDS), folder
+            )
+            server = (self._lasting.stack if is_lasting else stack).enter_context(started)
+            if is_lasting:
+                self._lasting.running[name] = server
         self._port = server.port
-        self.record("server", processes.pinned(self.placement.server, launch.command))
-        self.config = self.scrub(launch.config)
+        if program.last_launch:
+            self.record("server", [*on_its_cpus, *program.last_launch.command])
+            self.config = self.scrub(program.last_launch.config)
         return server
 
     @contextmanager
-    def _watching(self, server: Server) -> Iterator[list[usage.Usage]]:
+    def watching(self) -> Iterator[list[usage.Usage]]:
         """Reads the server's usage before and after, and once between, while its threads live."""
-        if not server.program:
+        if not (meter := self.meter):
             yield []
             return
-        pid = server.program.process.pid
-        readings = [usage.read(pid)]
-        glance = threading.Timer(GLANCE_AFTER_SECONDS, lambda: readings.append(usage.read(pid)))
+        readings = [meter.read()]
+        glance = threading.Timer(GLANCE_AFTER_SECONDS, lambda: readings.append(meter.read()))
         if len(readings[0].thread_ns) > GLANCE_MAX_THREADS:
             glance.cancel()  # Reading so many would disturb the load.
         glance.start()
@@ -188,7 +214,7 @@ class Trial:
         finally:
             glance.cancel()
             glance.join()
-        readings.append(usage.read(pid))
+        readings.append(meter.read())
 
 
 def is_load_bound(load_busy: float, server_busy: float, shared: bool) -> bool:
@@ -200,16 +226,9 @@ def is_load_bound(load_busy: float, server_busy: float, shared: bool) -> bool:
 def why_calls_are_uncounted() -> str | None:
     if not (perf := packages.find_perf()):
         return f"System calls are unavailable without perf; {packages.remedy([packages.PERF])}."
-    try:
-        processes.run([perf, *COUNT_CALLS, "true"], timeout=20)
-    except VoidError:
+    if processes.run([perf, *COUNT_CALLS, "true"], seconds=20).status != 0:
         return "System calls are unavailable: perf cannot use tracepoints, which usually need root."
     return None
-
-
-def _switches_of_reaped_children() -> int:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return children.ru_nvcsw + children.ru_nivcsw
 
 
 def _emptied(folder: Path) -> Path:

@@ -5,21 +5,21 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
-from tools.lab import support
 from tools.levels import command as levels
-from tools.rig import processes
+from tools.rig import building, naming, processes
+from tools.rig.naming import Subject
+from tools.setup import build
 from tools.setup.errors import UnavailableError, UsageError
 
 PROTOCOLS = ["http", "broker"]
 SKIPPED = 77
+EXIT_SECONDS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "binary", metavar="BINARY", nargs="?", help="a program, or a script that execs one"
-    )
+    parser.add_argument("binary", metavar="SERVER", nargs="?", help=naming.HELP)
+    parser.add_argument("--binary", dest="path", metavar="PATH", help="the same, for a path")
     parser.add_argument(
         "protocol", nargs="?", type=str.lower, choices=PROTOCOLS, help="default: both"
     )
@@ -45,13 +45,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if levels.is_wanted(args):
-        has_program = args.binary and not args.list and args.binary.lower() != "http"
-        return levels.run(args, find_server(args.binary) if has_program else None)
-    if not args.binary:
+    if args.path is not None:
+        if args.binary and (args.protocol or args.binary.lower() not in PROTOCOLS):
+            raise UsageError("give a server or --binary, not both")
+        args.protocol, args.binary = args.binary and args.binary.lower(), args.path
+    is_named = args.binary and not args.list and args.binary.lower() != "http"
+    subject = find_server(args) if is_named else None
+    # The stages' suite needs a stage's command line, which these do not have.
+    is_plain = subject and subject.kind in ("folder", "sketch", "first", "peer")
+    if levels.is_wanted(args) or is_plain:
+        return levels.run(args, subject)
+    if not subject:
         raise UsageError("give the server's program, or --attach PORT; see ./ladder check --help")
-    server = find_server(args.binary)
-    command = [str(support.conformance_suite()), "--gtest_brief=1"]
+    server = str(building.built(subject).path)
+    command = [str(build.conformance_suite()), "--gtest_brief=1"]
     command += [f"--gtest_filter={args.tests}"] if args.tests else []
     command += [] if args.all else ["--gtest_fail_fast"]
     command += ["--mechanism", args.mechanism] if args.mechanism else []
@@ -61,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     protocols = [args.protocol] if args.protocol else protocols_of(args.tests or "")
     for protocol in protocols:
         print(f"Checking {args.binary} {protocol}", flush=True)
-        status = run_suite([*command, protocol, server, *args.server_flags])
+        status = run_suite([*command, protocol, server, *subject.flags])
         if status == SKIPPED:
             raise UnavailableError(f"{args.binary} says that it cannot run on this system")
         if status != 0:
@@ -76,18 +83,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 def run_suite(command: list[str]) -> int:
-    with processes.leaving_none_behind():
-        suite = subprocess.Popen(
-            command, stdout=subprocess.PIPE, text=True, errors="replace", start_new_session=True
-        )
-        with processes.memory_capped(suite.pid) as exceeded:
-            # After a failure, GoogleTest has two such lines for each test that it does not run.
-            for line in suite.stdout or ():
-                if not re.fullmatch(r"(.*:\d+: Skipped)?\n", line):
-                    print(line, end="", flush=True)
-        if exceeded.is_set():
+    with (
+        processes.leaving_none_behind(),
+        processes.Process(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as suite,
+    ):
+        suite.guard(processes.MEMORY_MIB << 20)
+        # After a failure, GoogleTest has two such lines for each test that it does not run.
+        for line in suite.stdout or ():
+            if not re.fullmatch(rb"(.*:\d+: Skipped)?\n", line):
+                print(line.decode(errors="replace"), end="", flush=True)
+        if suite.has_passed_memory_cap:
             print(f"The server was killed, because {processes.TOO_MUCH_MEMORY}.")
-        return suite.wait()
+        status = suite.status(EXIT_SECONDS)
+        return 1 if status is None else status
 
 
 def protocols_of(pattern: str) -> list[str]:
@@ -96,10 +104,15 @@ def protocols_of(pattern: str) -> list[str]:
     return [name for name in PROTOCOLS if all(part.startswith(name) for part in parts)] or PROTOCOLS
 
 
-def find_server(typed: str) -> str:
-    path = Path(typed if os.path.exists(typed) else shutil.which(typed) or typed)
-    if not path.is_file():
-        raise UsageError(f"there is no program {typed}; give the path of a server")
-    if not os.access(path, os.X_OK):
-        raise UsageError(f"{typed} is not executable; run chmod +x on it")
-    return str(path.absolute())
+def find_server(args: argparse.Namespace) -> Subject:
+    """Here a bare word may also be a file in this folder, or a program on PATH."""
+    typed, flags = args.binary, args.server_flags
+    if args.path is not None or os.path.isfile(typed):
+        return naming.resolve(typed, flags, binary=True)
+    try:
+        return naming.resolve(typed, flags)
+    except UsageError:
+        if path := typed if os.path.isdir(typed) else shutil.which(typed):
+            args.binary = path
+            return naming.resolve(path, flags, binary=True)
+        raise

@@ -5,7 +5,7 @@ import os
 import platform
 import resource
 
-from tools.rig import probe
+from tools.rig import building
 from tools.setup import build, packages, stages
 from tools.setup.errors import LadderError
 
@@ -35,7 +35,7 @@ def examine(stage: stages.Stage) -> str:
     try:
         if build.left_out(stage.name) is None:
             build.build([stage.target])
-        reason = probe.why_not(stage)
+        reason = building.why_not(stage)
     except LadderError as error:
         return f"broken: {error}"
     return "runs" if reason is None else f"cannot run: {reason}"

@@ -5,9 +5,8 @@ import os
 import re
 from pathlib import Path
 
-from tools.rig import probe
 from tools.setup import build, packages, stages
-from tools.setup.errors import UnavailableError, UsageError
+from tools.setup.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,23 +31,14 @@ def run(args: argparse.Namespace) -> int:
     stage = stages.resolve(args.stage)
     if args.sketch or "--sketch" in args.rest:
         arguments = [sketch_port([word for word in args.rest if word != "--sketch"])]
-        program = built_sketch(stage)
+        build.require(stage, sketch=True)
+        program = stage.sketch_program
     else:
         arguments = server_arguments(args.rest)
-        probe.require(stage)
+        build.require(stage)
         program = stage.program
     packages.ensure(optional=packages.CHAPTER_TOOLS)
     os.execv(program, [str(program), *arguments])
-
-
-def built_sketch(stage: stages.Stage) -> Path:
-    if not stage.has_sketch:
-        raise UsageError(f"{stage} has no sketch.cpp")
-    build.configure([stage])
-    if reason := build.left_out(stage.name):
-        raise UnavailableError(f"{stage} cannot be built: {reason}")
-    build.build([stage.sketch_target])
-    return stage.sketch_program
 
 
 def sketch_port(typed: list[str]) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tools.rig import probe
+from tools.rig import building
 from tools.setup import build, environment, packages, stages
 from tools.setup.errors import UnavailableError, UsageError
 from tools.setup.paths import BUILD, ROOT
@@ -108,14 +108,14 @@ def run(args: argparse.Namespace) -> int:
     if args.tls and (reason := build.left_out("tls-tests")):
         raise UnavailableError(reason)
     if with_python:
-        environment.ensure(["test", "bench", "roster"])
+        environment.ensure(["rig", "test", "bench", "roster"])
     build.build(["all"] if everything else [s.target for s in chosen if not build.left_out(s.name)])
-    unavailable = {stage.name: reason for stage in chosen if (reason := probe.why_not(stage))}
+    unavailable = {stage.name: reason for stage in chosen if (reason := building.why_not(stage))}
     if named and len(unavailable) == len(named):
         raise UnavailableError(f"{named[0]} cannot run: {unavailable[named[0].name]}")
     if not everything:
         sketches = [s.sketch_target for s in chosen if s.has_sketch and not build.left_out(s.name)]
-        others = [] if args.tls else [*sketches, "key-value", "seam-probe"]
+        others = [] if args.tls else [*sketches, "key-value", "seam-building"]
         build.build(["ladder-stress"] if args.stress else ["ladder-conformance", *others])
 
     tally = Tally()

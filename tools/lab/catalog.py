@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from tools.rig.naming import RUN_SCRIPT
 from tools.setup.errors import LadderError, UsageError
 from tools.setup.paths import ROOT
 from tools.setup.stages import Stage
@@ -17,8 +18,6 @@ from tools.setup.stages import Stage
 LABS = ROOT / "tools" / "lab" / "labs"
 BUGS = ROOT / "tests" / "bugs"
 EXTRA = ".extra.ini"  # Ends the name of a file that adds a teacher's own tests to a lab.
-RUN_SCRIPT = "run.sh"
-BUILD_SCRIPT = "build.sh"
 DIFF_START = "\n--- a/"
 SKETCH = "sketch.cpp"  # A stage's sketch has much of its lab's solution, so no folder gets it.
 # What every stage is linked with.

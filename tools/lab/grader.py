@@ -13,7 +13,7 @@ from tools.lab.catalog import Checkpoint, Lab
 from tools.lab.own import OwnServer
 from tools.lab.starter import Files
 from tools.lab.workshop import BuildError, Setup, Workshop
-from tools.rig import probe, processes
+from tools.rig import launch, processes
 from tools.setup import build, packages
 from tools.setup.errors import LadderError, UnavailableError
 from tools.setup.lock import locked
@@ -112,7 +112,6 @@ def grading(lab: Lab, files: Files, slow: bool = False, debug: bool = False) -> 
 def prepare(lab: Lab, checkpoints: Iterable[Checkpoint]) -> None:
     """Builds our side of them. Raises UnavailableError if the system would fail the lab."""
     if lab.is_own:
-        packages.ensure(["iproute2"])
         return
     packages.ensure(optional=["gdb"])
     _require_mechanism(lab)
@@ -127,7 +126,7 @@ def _require_mechanism(lab: Lab) -> None:
     server = support.program(lab, lab.stage.target).path
     flags = ["http", "--port", "0", "--threads", "1", "--max-connections", "8"]
     try:
-        with probe.listening([*processes.fixed_addresses(), server, *flags]):
+        with launch.serving(*processes.fixed_addresses(), server, *flags):
             pass
     except UnavailableError as error:
         raise UnavailableError(f"this lab cannot run here: {error}") from None

@@ -4,8 +4,9 @@ import configparser
 import re
 from dataclasses import dataclass
 
-from tools.lab.catalog import RUN_SCRIPT, Lab
+from tools.lab.catalog import Lab
 from tools.lab.starter import Files, as_checked_out
+from tools.rig.naming import RUN_SCRIPT
 from tools.setup.errors import LadderError
 from tools.setup.paths import ROOT
 

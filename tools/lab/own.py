@@ -7,38 +7,28 @@ from functools import cached_property
 from pathlib import Path
 
 from tools.lab.cases import Failure
-from tools.lab.catalog import RUN_SCRIPT, Tests
+from tools.lab.catalog import Tests
 from tools.lab.starter import Files, write
-from tools.lab.workshop import COMPILE_BYTES, COMPILE_SECONDS, Setup
+from tools.lab.workshop import Setup
 from tools.rig import processes
-from tools.setup.paths import ROOT
+from tools.rig.building import BUILD_SCRIPT, run_build_script
+from tools.rig.naming import RUN_SCRIPT
+from tools.setup.environment import PYTHON, VENV
+from tools.setup.paths import BUILD, ROOT
 
-BUILD_SCRIPT = "build.sh"
 LEVEL_SECONDS = 300
-# The interpreter must be one that the sandbox can see, so not a virtual environment's.
-PYTHON = Path(sys.executable).resolve()
 
 
 class OwnServer:
     def __init__(self, files: Files, setup: Setup) -> None:
         self._setup, self._folder = setup, setup.room / "source"
         shutil.rmtree(self._folder, ignore_errors=True)
-        # An archive may have lost the right to run a script, and an editor its first line.
-        script = files[RUN_SCRIPT].removeprefix(b"\xef\xbb\xbf")
-        script = script if script.startswith(b"#!") else b"#!/bin/sh\n" + script
-        write(self._folder, files | {RUN_SCRIPT: script})
+        write(self._folder, files)
 
     @cached_property
     def _build_failure(self) -> Failure | None:
-        script = self._folder / BUILD_SCRIPT
-        if not script.is_file():
+        if not (ended := run_build_script(self._folder, self._setup.around(self._folder))):
             return None
-        ended = processes.run(
-            [*self._setup.around(self._folder), "sh", "-c", f"./{BUILD_SCRIPT}"],
-            seconds=COMPILE_SECONDS,
-            folder=self._folder,
-            memory_bytes=COMPILE_BYTES,
-        )
         how = f"passed its limit on {ended.cut_short}" if ended.cut_short else "failed"
         return Failure("The build", f"{BUILD_SCRIPT} {how}", ended.output) if ended.status else None
 
@@ -51,9 +41,9 @@ class OwnServer:
         command += ["--level", pattern.partition(".")[0], "--tests", pattern]
         command += ["--patient"] if self._setup.slow else []
         command += ["--all"] if go_on else []
-        ours = [ROOT / "tools", Path(sys.base_prefix)]
+        ours = [ROOT / "tools", Path(sys.base_prefix), VENV]
         ended = processes.run(
-            [*self._setup.around(self._folder, ours), *command],
+            [*self._setup.around(self._folder, ours, {"LADDER_BUILD": str(BUILD)}), *command],
             seconds=LEVEL_SECONDS,
             folder=self._folder,
         )

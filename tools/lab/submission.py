@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from tools.lab import catalog, clutter, handin, locate, project
-from tools.lab.catalog import BUILD_SCRIPT, RUN_SCRIPT, Lab
+from tools.lab.catalog import Lab
 from tools.lab.handin import BadHandInError, HandIn
 from tools.lab.project import FORMAT, MANIFEST, digest
 from tools.lab.starter import Files, starter
+from tools.rig.building import BUILD_SCRIPT
+from tools.rig.naming import RUN_SCRIPT
 from tools.setup.errors import UsageError
 
 REMEDY = "give a folder that ./ladder lab start made, or name the lab with --lab"

@@ -49,14 +49,7 @@ def program(lab: Lab, target: str, sanitizer: str = "") -> Program:
 def conformance_suite() -> Path:
     """It only talks to the server, so it needs no sanitizer."""
     with _one_build:
-        return _conformance_suite()
-
-
-@cache
-def _conformance_suite() -> Path:
-    build.configure(required=["libgtest-dev"])
-    build.build(["ladder-conformance"])
-    return BUILD / "tests" / "ladder-conformance"
+        return build.conformance_suite()
 
 
 @cache

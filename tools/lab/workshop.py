@@ -15,11 +15,9 @@ from tools.lab.catalog import Lab
 from tools.lab.sandbox import Sandbox
 from tools.lab.starter import Files, as_checked_out, write
 from tools.rig import processes
+from tools.rig.building import COMPILE_BYTES, COMPILE_SECONDS
 from tools.setup import build
 from tools.setup.paths import BUILD
-
-COMPILE_SECONDS = 300
-COMPILE_BYTES = 4 << 30
 
 
 class BuildError(Exception):

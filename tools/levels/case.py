@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tools.levels.client import CaseError, comes_true
-from tools.levels.server import Server
+from tools.rig.script import Script
+from tools.rig.ways import Setup
+from tools.setup.errors import FailedError
 
 OURS = "this lab"  # In place of an RFC's section.
+MOST_CONNECTIONS = 10_100
+USUAL_IDLE_SECONDS = 120
 
-Check = Callable[[Server], None]
+Check = Callable[[Script], None]
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,22 @@ class Case:
     source: str
     check: Check
     idle_seconds: int | None = None  # If the server must be given a short timeout.
+    is_crowd: bool = False  # It has thousands of connections.
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(
+            idle_seconds=self.idle_seconds or USUAL_IDLE_SECONDS,
+            stage_flags={"--max-connections": MOST_CONNECTIONS},
+            connections=MOST_CONNECTIONS,
+        )
 
 
 @dataclass
 class Level:
     number: int
     title: str
+    is_crowd: bool = False
     cases: list[Case] = field(default_factory=list)
 
     def case(self, source: str, idle_seconds: int | None = None) -> Callable[[Check], None]:
@@ -32,11 +45,11 @@ class Level:
         def add(check: Check) -> None:
             name = f"{self.number}.{check.__name__.replace('_', '-')}"
             rule = " ".join((check.__doc__ or "").split())
-            self.cases.append(Case(name, rule, source, check, idle_seconds))
+            self.cases.append(Case(name, rule, source, check, idle_seconds, self.is_crowd))
 
         return add
 
 
-def expect_sleep(server: Server, when: str) -> None:
-    if not comes_true(server.sleeps, server.place.patience):
-        raise CaseError(f"{when}, the server keeps using the CPU: it spins where it should wait")
+def expect_sleep(script: Script, when: str) -> None:
+    if not script.loop.until(script.server_rests, script.patience):
+        raise FailedError(f"{when}, the server keeps using the CPU: it spins where it should wait")

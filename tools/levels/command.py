@@ -6,14 +6,15 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
-from tools.lab.cases import SLOW
-from tools.levels import crowds, runner
+from tools.levels import crowds, runner, site
 from tools.levels.runner import LEVELS, Result
-from tools.levels.server import Attached, Started
-from tools.rig import processes
-from tools.setup import packages
+from tools.rig import building, processes, server
+from tools.rig.naming import Subject
+from tools.rig.script import PATIENCE_SECONDS
 from tools.setup.errors import UsageError
 from tools.setup.terminal import inert
+
+SLOW = 3  # What --patient multiplies a client's patience by.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,29 +33,27 @@ def is_wanted(args: argparse.Namespace) -> bool:
     return args.list or args.patient or any(value is not None for value in given)
 
 
-def run(args: argparse.Namespace, program: str | None) -> int:
+def run(args: argparse.Namespace, subject: Subject | None) -> int:
     level = args.level or len(LEVELS)
     cases = runner.chosen(level, args.tests)
     if args.list:
         print(runner.listing(cases))
         return 0
-    _check_usage(args, program, level)
+    _check_usage(args, subject, level)
     cases += [crowds.waits_with(args.mechanism)] if args.mechanism else []
     if args.json:
         args.json.write_text(
             ""
         )  # So that an earlier result cannot outlive a run that is cut short.
-    packages.ensure(["iproute2"])
+    server.raise_descriptor_limit()
+    tested = building.built(subject) if subject else server.attached(args.attach)
 
     results = []
-    patience = runner.PATIENCE_SECONDS * (SLOW if args.patient else 1)
-    with processes.leaving_none_behind(), runner.prepared(args.serves, patience) as place:
-        subject = (
-            Started(program, args.server_flags, place) if program else Attached(args.attach, place)
-        )
-        for result in runner.run(cases, subject, args.all):
+    patience = PATIENCE_SECONDS * (SLOW if args.patient else 1)
+    with processes.leaving_none_behind(), site.prepared(args.serves) as place:
+        for result in runner.run(cases, tested, place, patience, args.all):
             results.append(result)
-            _show(result, args, level)
+            _show(result, args, level, subject)
     if args.json:
         args.json.write_text(runner.as_json(results))
     counts = Counter(result.status for result in results)
@@ -62,12 +61,12 @@ def run(args: argparse.Namespace, program: str | None) -> int:
     return 0 if counts["passed"] and not counts["failed"] else 1
 
 
-def _check_usage(args: argparse.Namespace, program: str | None, level: int) -> None:
+def _check_usage(args: argparse.Namespace, subject: Subject | None, level: int) -> None:
     if args.protocol == "broker" or args.excuse:
         raise UsageError("the levels test http only, and take no --excuse")
     if args.mechanism and level < crowds.MANY.number:
         raise UsageError("--mechanism needs many clients at once; give --level 4 or above")
-    if (program is None) == (args.attach is None):
+    if (subject is None) == (args.attach is None):
         raise UsageError("give either a program to start, or --attach PORT")
     if args.attach is None:
         if args.serves:
@@ -83,7 +82,7 @@ def _check_usage(args: argparse.Namespace, program: str | None, level: int) -> N
         raise UsageError(f"{args.serves} is not a folder; give the one that the server serves")
 
 
-def _show(result: Result, args: argparse.Namespace, level: int) -> None:
+def _show(result: Result, args: argparse.Namespace, level: int, tested: Subject | None) -> None:
     if result.status == "passed":
         print(f"passed   {result.name}", flush=True)
     elif result.status == "failed":
@@ -94,6 +93,10 @@ def _show(result: Result, args: argparse.Namespace, level: int) -> None:
         flags = ["--level", str(level), *(only or ["--tests", result.name]), *args.server_flags]
         rest.append(f"The rule ({result.source}): {result.rule}")
         rest.append(f"Run it again: ./ladder check {shlex.join([*subject, *flags])}")
+        if tested and not only:
+            named = ["--binary", args.binary] if tested.is_the_users else [args.binary]
+            words = [*named, "--case", result.name, *args.server_flags]
+            rest.append(f"Watch it fail: ./ladder watch {shlex.join(words)}")
         print(f"FAILED   {result.name}: {first}")
         print(textwrap.indent("\n".join(rest), " " * 9), flush=True)
     elif result.message:

@@ -2,21 +2,23 @@
 
 import fnmatch
 import json
-import resource
 import signal
-import tempfile
 import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from difflib import get_close_matches
 from typing import Literal
 
-from tools.levels import connections, crowds, requests, site
+from tools.levels import connections, crowds, requests
 from tools.levels.case import Case
-from tools.levels.client import CaseError, shown
-from tools.levels.server import MOST_CONNECTIONS, Attached, NotRunError, Place, Server, Started
-from tools.setup.errors import UsageError
+from tools.rig import launch, processes
+from tools.rig.launch import Program
+from tools.rig.replies import shown
+from tools.rig.script import Script
+from tools.rig.server import Server
+from tools.rig.site import Site
+from tools.setup.errors import FailedError, UnableError, UsageError
 
 LEVELS = (
     requests.REPLY,
@@ -29,7 +31,8 @@ LEVELS = (
     crowds.IDLE,
 )
 FORMAT = 1
-PATIENCE_SECONDS = 5  # For any one thing that a client waits for.
+MEMORY_BYTES = processes.MEMORY_MIB << 20
+OUTPUT_LINES = 10  # Of the server's, in a failure.
 CASE_SECONDS = 90
 
 
@@ -48,6 +51,18 @@ def chosen(level: int, pattern: str | None) -> list[Case]:
     if not cases:
         raise UsageError(f"levels 1 to {level} have no case {pattern}; see --list")
     return cases
+
+
+def case_named(typed: str) -> Case:
+    """Its level's number may be left out."""
+    cases = {case.name: case for level in LEVELS for case in level.cases}
+    word = typed.strip().lower().replace("_", "-").replace(" ", "-")
+    for name, case in cases.items():
+        if word in (name, name.partition(".")[2]):
+            return case
+    close = get_close_matches(word, cases, n=1)
+    advice = f"try {close[0]}" if close else "see ./ladder check --list"
+    raise UsageError(f"there is no case {typed!r}; {advice}")
 
 
 def listing(cases: Sequence[Case]) -> str:
@@ -73,64 +88,69 @@ def as_table(level: int) -> str:
     return "\n".join(["| Case | Rule | From |", "|---|---|---|", *rows])
 
 
-@contextmanager
-def prepared(serves: Path | None, patience: float) -> Iterator[Place]:
-    """Writes the files: into a folder of our own, or for a while below the one that is served."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2 * MOST_CONNECTIONS), most))
-    with ExitStack() as cleanup:
-
-        def new_folder(inside: Path | None) -> Path:
-            made = tempfile.TemporaryDirectory(prefix="ladder-check-", dir=inside)
-            return Path(cleanup.enter_context(made)).resolve()
-
-        outside = new_folder(None)
-        outside.chmod(0o755)
-        (secret := outside / "secret.txt").write_bytes(site.SECRET)
-        site.write(folder := new_folder(serves or outside))
-        if serves:
-            yield Place(serves.resolve(), f"/{folder.name}/", secret, patience)
-        else:
-            yield Place(folder, "/", secret, patience)
-
-
-def run(cases: Sequence[Case], subject: Started | Attached, go_on: bool) -> Iterator[Result]:
+def run(
+    cases: Sequence[Case], subject: Program | Server, site: Site, patience: float, go_on: bool
+) -> Iterator[Result]:
     has_failed = False
     for case in cases:
         about = (case.name, case.rule, case.source)
+        if has_failed and not go_on:
+            yield Result(*about, "not run")
+            continue
         try:
-            if has_failed and not go_on:
-                raise NotRunError
-            with subject.server(case.idle_seconds) as server:
-                _check(case, server)
+            with (
+                _server_for(case, subject, site) as server,
+                Script(server, site, patience) as script,
+            ):
+                _check_and_explain(case, script)
             yield Result(*about, "passed")
-        except NotRunError as reason:
+        except UnableError as reason:
             yield Result(*about, "not run", str(reason))
-        except CaseError as error:
+        except FailedError as error:
             has_failed = True
             yield Result(*about, "failed", str(error))
 
 
-def _check(case: Case, server: Server) -> None:
-    def give_up(_signal: int, _frame: object) -> None:
-        raise CaseError(f"the case was stopped after {CASE_SECONDS} s")
+@contextmanager
+def _server_for(case: Case, subject: Program | Server, site: Site) -> Iterator[Server]:
+    """A program is started afresh for each case, so that no case pays for an earlier one."""
+    if isinstance(subject, Server):
+        if case.idle_seconds:
+            raise UnableError("it must start the server itself, to set IDLE_SECONDS")
+        yield subject
+        return
+    setup = replace(case.setup, root=site.root)
+    with launch.started(subject, setup, launch.Options(memory_bytes=MEMORY_BYTES)) as server:
+        yield server
 
-    signal.signal(signal.SIGALRM, give_up)
+
+def check(case: Case, script: Script) -> None:
+    def give_up(_signal: int, _frame: object) -> None:
+        raise FailedError(f"the case was stopped after {CASE_SECONDS} s")
+
+    previous = signal.signal(signal.SIGALRM, give_up)
     signal.alarm(CASE_SECONDS)
     try:
-        case.check(server)
-    except CaseError as error:
-        notes = [str(error)]
-        if "gave up" in notes[0] and server.find_pids():
-            state = "sleeps: it waits for something else" if server.sleeps() else "spins"
-            notes.append(f"Meanwhile the server {state}.")
-        if server.clients and (sent := server.clients[-1].sent):
-            notes.append(f"The newest client had sent {shown(sent)}.")
-        raise CaseError("\n".join(notes)) from None
+        case.check(script)
     finally:
         signal.alarm(0)
-        for client in server.clients:
-            client.reset()
+        signal.signal(signal.SIGALRM, previous)
+
+
+def _check_and_explain(case: Case, script: Script) -> None:
+    try:
+        check(case, script)
+    except FailedError as error:
+        notes, process = [str(error)], script.server.process
+        is_running = process is not None and process.status(0.2) is None
+        if "gave up" in notes[0] and is_running:
+            state = "sleeps: it waits for something else" if script.server_rests() else "spins"
+            notes.append(f"Meanwhile the server {state}.")
+        if script.clients and (sent := script.clients[-1].sent):
+            notes.append(f"The newest client had sent {shown(sent)}.")
+        if process and is_running and (lines := process.output().strip().splitlines()):
+            notes += ["The server's last output:", *lines[-OUTPUT_LINES:]]
+        raise FailedError("\n".join(notes)) from None
 
 
 def as_json(results: Sequence[Result]) -> str:

@@ -2,18 +2,20 @@
 
 import os
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from tools.rig import site
+
 HELLO = b"Hello, and welcome.\n"
-SECRET = b"This file is outside the served folder.\n"
 HUGE_BYTES = 1 << 30  # More than the cap on memory. The file is sparse, so it takes no space.
 
 
 @cache
 def files() -> dict[str, bytes]:
     return {
-        "index.html": b"<!doctype html><title>Home</title><p>It works.\n",
         "hello.txt": HELLO,
         "empty.txt": b"",
         "bytes.bin": bytes(range(256)) * 8,
@@ -25,9 +27,11 @@ def files() -> dict[str, bytes]:
     }
 
 
-def write(folder: Path) -> None:
-    folder.chmod(0o755)  # A server may run as another user.
-    for name, content in (files() | {"huge.bin": b""}).items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(content)
-    os.truncate(folder / "huge.bin", HUGE_BYTES)
+@contextmanager
+def prepared(served: Path | None = None) -> Iterator[site.Site]:
+    """Writes the files: into a folder of our own, or for a while below the one that is served."""
+    with site.temporary(served=served) as place:
+        for name, content in files().items():
+            site.add(place.folder, name, content)
+        os.truncate(site.add(place.folder, "huge.bin", b"").copy, HUGE_BYTES)
+        yield place

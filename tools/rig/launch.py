@@ -1,247 +1,202 @@
-"""Turns what a user typed into a running server: a stage, a sketch, or a program of their own."""
+"""Starts a built server on loopback, finds its port, and stops it again."""
 
-import hashlib
-import os
 import re
 import shlex
-import signal
-import subprocess
-import threading
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from tools.commands import serve
-from tools.lab import catalog, project, submission
-from tools.rig import probe
-from tools.setup import build, packages, stages
-from tools.setup.errors import LadderError, UnavailableError, UsageError
-from tools.setup.paths import BUILD
+from tools.rig import ports, processes
+from tools.rig.ports import Address
+from tools.rig.processes import Command, Process, Stream
+from tools.rig.script import Script
+from tools.rig.server import Server, local_host
+from tools.rig.ways import CONFIG, Launch, Setup, Way
+from tools.setup.errors import FailedError, UnableError, UnavailableError, UsageError
 
-FIRST_SERVER = ("first", "first-server", "one-at-a-time")
-KEPT_OUTPUT_BYTES = 4096
-# Where a client on this machine reaches a listener, by the address that `ss` gives for it.
-LOOPBACK = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "::1", "[::1]": "::1"}
+START_SECONDS = 20
+ELSEWHERE_SECONDS = 1  # How long another port must be open before we ask whether it is the one.
+LISTENING = re.compile(r"^listening on (\S+):(\d+)\r?\n", re.MULTILINE)
+
+
+@dataclass
+class Program:
+    """A server that is ready to start. It remembers how it wants to be started."""
+
+    name: str
+    ways: list[Way]  # To try, in order.
+    path: Path | None = None
+    # If it ignores the port that it is given: which of its listeners serves, and of how many.
+    elsewhere: tuple[int, int] | None = None
+    last_launch: Launch | None = None
 
 
 @dataclass(frozen=True)
-class Server:
-    name: str
-    # A lab takes a stage's command line, and the first server takes a sketch's.
-    kind: Literal["stage", "sketch", "first", "lab", "own"]
-    path: Path  # The program, or a lab's folder.
-    stage: stages.Stage | None = None
-    flags: tuple[str, ...] = ()
+class Options:
+    """How the caller wants it run."""
 
-    @property
-    def has_one_page(self) -> bool:
-        """Whether it is known to have no files and no broker."""
-        return self.kind in ("sketch", "first")
-
-    def __str__(self) -> str:
-        return " ".join([self.name, *self.flags])
+    under: Command = ()  # Such as taskset or strace, with their flags.
+    grace: float = 0
+    memory_bytes: int | None = None
+    stderr: Stream = None
+    environment: dict[str, str] = field(default_factory=dict)
+    give_up: Callable[[], bool] = lambda: False  # Whether to stop waiting for it to listen.
+    on_hang: Callable[[], None] = lambda: None  # It neither listens nor ends, and will be stopped.
 
 
-def resolve(typed: str, flags: Sequence[str] = (), *, binary: bool = False) -> Server:
-    """Understands `3`, `3 --accept shared`, `3 --sketch`, `first`, a program and a lab's folder.
-
-    With `binary`, the first word is a path even if it has no slash. Nothing is built yet.
-    """
-    word, *own_flags = _words(typed)
-    flags = (*own_flags, *flags)
-    if binary and not Path(os.path.expanduser(word)).exists():
-        raise UsageError(f"there is no file or folder {word}; give --binary a program or a lab")
-    if not binary and word.lower() in FIRST_SERVER:
-        _refuse_flags("the first server", flags)
-        return Server("first server", "first", BUILD / "examples" / "example-one-at-a-time")
-    word = os.path.join(".", os.path.expanduser(word)) if binary else word
-    if (path := stages.as_path(word)) and (path / project.MANIFEST).exists():
-        lab = submission.read(path).lab
-        if lab.is_own:
-            return Server(path.name, "own", path / catalog.RUN_SCRIPT, None, flags)
-        if not lab.stage:
-            raise UsageError(f"{word} holds the lab {lab.name}, which has no server")
-        return Server(path.name, "lab", path, lab.stage, flags)
-    found = stages.resolve_server(word)
-    if isinstance(found, stages.OwnProgram):
-        return Server(found.name, "own", found.program, None, flags)
-    if "--sketch" in map(str.lower, flags):
-        _refuse_flags("a sketch", [flag for flag in flags if flag.lower() != "--sketch"])
-        return Server(f"{found.name} sketch", "sketch", found.sketch_program, found)
-    return Server(found.name, "stage", found.program, found, flags)
+class NeverListenedError(FailedError):
+    pass
 
 
-def _words(typed: str) -> list[str]:
-    """Flags begin at the first word that starts with a dash, so a path may have spaces."""
-    text = typed.strip()
-    flags = re.search(r"\s+-", text)
-    if not flags or os.path.exists(os.path.expanduser(text)):
-        return [text]
-    try:
-        return [text[: flags.start()], *shlex.split(text[flags.start() :])]
-    except ValueError as error:
-        raise UsageError(f"cannot read the flags in {typed!r}: {error}") from None
-
-
-def _refuse_flags(what: str, flags: Sequence[str]) -> None:
-    if flags:
-        raise UsageError(f"{what} takes no flags; leave out {shlex.join(flags)}")
-
-
-def built(server: Server) -> Path:
-    """Builds the server if we have its source, and returns its program."""
-    if server.kind == "first":
-        build.configure()
-        build.build([server.path.name])
-    if server.stage is None:
-        return server.path
-    if server.kind == "lab":
-        return _built_lab(server.path, server.stage)
-    if server.kind == "sketch":
-        return serve.built_sketch(server.stage)
-    probe.require(server.stage)
-    if reason := probe.why_not(server.stage):
-        raise UnavailableError(f"{server.stage} cannot run: {reason}")
-    return server.path
-
-
-def _built_lab(source: Path, stage: stages.Stage) -> Path:
-    """An optimised build of the folder as it is. Nothing is written into the folder."""
-    packages.ensure([*build.TOOLCHAIN, *build.libraries([stage])])
-    folder = BUILD / "lab-servers" / hashlib.sha256(bytes(source)).hexdigest()[:16]
-    result = subprocess.run(["cmake", "-S", source, "-B", folder], capture_output=True, text=True)
-    if result.returncode != 0:
-        raise LadderError(f"CMake cannot configure {source}: {' '.join(result.stderr.split())}")
-    build.build([stage.target], folder)
-    return folder / "bin" / stage.target
-
-
-def local_host(listener: str) -> str:
-    """Where on loopback a client reaches the HOST:PORT that `ss` gives for a listener."""
-    address = listener.rpartition(":")[0]
-    host = LOOPBACK.get(address, address.strip("[]").removeprefix("::ffff:"))
-    if host != "::1" and not host.startswith("127."):
-        raise UsageError(f"the server listens on {address}; let it use 127.0.0.1")
-    return host
-
-
-class Process:
-    """A server, or the program that runs it, in a session of its own."""
-
-    def __init__(
-        self,
-        command: Sequence[str],
-        folder: Path | None = None,
-        environment: Mapping[str, str] | None = None,
-    ) -> None:
-        self.host, self.port = "", 0
-        self._output = b""
-        self._process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env={**os.environ, **(environment or {})},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-        self.pid = self._process.pid
-        self._reader = threading.Thread(target=self._read_output, daemon=True)
-        self._reader.start()
-
-    def _read_output(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as output:
-            while more := os.read(output.fileno(), 1 << 16):
-                self._output = (self._output + more)[-KEPT_OUTPUT_BYTES:]
-
-    def status(self) -> int | None:
-        """Its exit status, or minus the signal that killed it. None while it runs."""
-        # WNOWAIT leaves it a zombie, so that its group's number is still ours to signal.
-        ended = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        return ended and ended.si_status * (1 if ended.si_code == os.CLD_EXITED else -1)
-
-    def ending(self) -> str:
-        """Waits for the end, and says how it came, with the last line that was printed."""
-        os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
-        self._reader.join(1)
-        status = self.status() or 0
-        how = (
-            f"exited with {status}" if status >= 0 else f"was killed ({signal.strsignal(-status)})"
-        )
-        said = self._output.decode(errors="replace").strip().rpartition("\n")[2]
-        said = "".join(filter(str.isprintable, said))[:300]
-        return f"{how}, and said: {said}" if said else how
-
-    def last_lines(self) -> str:
-        return "\n".join(self._output.decode(errors="replace").strip().splitlines()[-10:])
-
-    def find_listener(self) -> bool:
-        """Asks the kernel, so that the program need not print its port."""
-        listeners = subprocess.check_output(["ss", "-Hltnp"], text=True, errors="replace")
-        for line in listeners.splitlines():
-            if any(self._is_ours(int(pid)) for pid in re.findall(r"pid=(\d+)", line)):
-                address = line.split()[3]
-                self.host, self.port = local_host(address), int(address.rpartition(":")[2])
-                return True
-        return False
-
-    def _is_ours(self, pid: int) -> bool:
-        with suppress(ProcessLookupError):
-            return os.getsid(pid) == self.pid
-        return False
-
-    def kill(self) -> None:
-        os.killpg(self.pid, signal.SIGKILL)
-        self._process.wait()
+class EndedEarlyError(FailedError):
+    def __init__(self, process: Process) -> None:
+        super().__init__(f"before it listened, the server {process.ending()}")
+        self.ending, self.exit_status = process.ending(), process.status()
+        self.said = processes.last_words(process.output())
 
 
 @contextmanager
-def running(
-    server: Server,
-    program: Path,
-    arguments: Sequence[str] = ("http",),
-    under: Sequence[str] = (),
-    give_up: Callable[[], bool] = lambda: False,
-) -> Iterator[Process]:
-    """Runs `program`, from built(), until the block ends.
+def started(
+    program: Program, setup: Setup, options: Options | None = None, folder: Path | None = None
+) -> Iterator[Server]:
+    """Runs it until the block ends. `folder` is an empty one, for a configuration file.
 
-    The block starts once it listens. If it hangs before that, the block starts with a port of 0.
-    `arguments` are a stage's, without the port. `under` is a program to run it with.
+    If the block raises FailedError, the error gains what became of the server.
     """
-    packages.ensure(["iproute2"])
-    endings: dict[str, str] = {}
-    for words in _command_lines(server, arguments):
-        process = Process([*under, str(program), *words])
+    with ExitStack() as cleanup:
+        folder = folder or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        server = _start_in_some_way(program, setup, options or Options(), folder, cleanup)
+        assert server.process
         try:
-            deadline = time.monotonic() + probe.START_SECONDS
-            while not process.find_listener() and process.status() is None:
-                if time.monotonic() > deadline or give_up():
-                    break
-                time.sleep(0.01)
-            if process.port or process.status() is None:
-                yield process
-                return
-            status, ending = process.status(), process.ending()
-        finally:
-            process.kill()
-        if status == UnavailableError.status:
-            raise UnavailableError(f"{server.name} {ending}")
-        endings.setdefault(ending, shlex.join(words) or "no arguments")
-    if server.kind != "own":
-        raise (UsageError if status == UsageError.status else LadderError)(f"{server} {ending}")
-    tries = "; ".join(f"given {words}, it {ending}" for ending, words in endings.items())
-    raise LadderError(f"{server.name} ended before it listened: {tries}")
+            yield server
+        except FailedError as error:
+            if server.process.has_passed_memory_cap:
+                raise FailedError(processes.TOO_MUCH_MEMORY) from None
+            # A crash explains more than a client's complaint, which can come a moment sooner.
+            if server.process.status(0.3) is not None:
+                raise FailedError(f"the server {server.process.ending()}; so {error}") from None
+            raise
 
 
-def _command_lines(server: Server, arguments: Sequence[str]) -> list[list[str]]:
-    """Those to try, in order. Only a stage's can ask for a folder or for the broker."""
-    if server.has_one_page:
-        return [["0"]]
-    like_a_stage = [*arguments, "--port", "0", *server.flags]
-    if server.kind != "own" or arguments[0] != "http" or "--root" in arguments:
-        return [like_a_stage]
-    return [like_a_stage, ["0", *server.flags], [*server.flags]]
+def _start_in_some_way(
+    program: Program, setup: Setup, options: Options, folder: Path, cleanup: ExitStack
+) -> Server:
+    """The right way is the first in which it listens on the port that it was given. If there is
+    none, it is the first in which it listens at all.
+    """
+    launches = [(way, launch) for way in program.ways if (launch := way(setup, folder))]
+    if not launches:
+        raise UnableError(f"this server has no {'TLS' if setup.certificate else setup.protocol}")
+    endings: dict[str, tuple[Launch, EndedEarlyError]] = {}
+    fallbacks = []
+    for way, launch in launches:
+        program.last_launch = launch
+        with ExitStack() as attempt:
+            process = _spawn(launch, options, folder, attempt)
+            try:
+                host, port = _await_listener(process, launch, program.elsewhere, options)
+            except EndedEarlyError as error:
+                endings.setdefault(error.ending, (launch, error))
+                continue
+            except _ListensElsewhereError as other:
+                fallbacks.append((way, other.place))
+                if other.answers:
+                    continue
+                break
+            program.ways = [way]
+            cleanup.push(attempt.pop_all())
+            return Server(local_host(host), port, process, launch.port, setup.certificate)
+    if not fallbacks:
+        raise _explained(program, list(endings.values()))
+    way, program.elsewhere = fallbacks[0]
+    program.ways = [way]
+    return _start_in_some_way(program, setup, options, folder, cleanup)
+
+
+def _spawn(launch: Launch, options: Options, folder: Path, cleanup: ExitStack) -> Process:
+    if launch.config:
+        (folder / CONFIG).write_text(launch.config)
+    if helper := launch.helper:
+        _await_listener(_spawn(helper, options, folder, cleanup), helper, None, options)
+    process = Process(
+        [*options.under, "prlimit", "--core=0", *launch.command],
+        launch.folder or folder,
+        {"PYTHONUNBUFFERED": "1", **launch.environment, **options.environment},
+        grace=options.grace,
+        stderr=options.stderr,
+    )
+    cleanup.enter_context(process).guard(options.memory_bytes)
+    return process
+
+
+class _ListensElsewhereError(Exception):
+    def __init__(self, listeners: list[Address], serving: Address | None) -> None:
+        self.answers = serving is not None
+        self.place = listeners.index(serving or listeners[-1]), len(listeners)
+
+
+def _await_listener(
+    process: Process, launch: Launch, elsewhere: tuple[int, int] | None, options: Options
+) -> Address:
+    """A debugger may open a port before the server does, so the first port is not the answer."""
+    seconds = launch.start_seconds or START_SECONDS
+    deadline, next_question = time.monotonic() + seconds, None
+    others: list[Address] = []
+    while process.status(0.003) is None and time.monotonic() < deadline and not options.give_up():
+        if launch.announces:
+            if found := LISTENING.search(process.output()):
+                return found[1], int(found[2])
+            continue
+        listeners = ports.listeners(process)
+        if given := [address for address in listeners if address[1] == launch.port]:
+            return min(given)
+        if elsewhere and len(listeners) >= elsewhere[1]:
+            return listeners[elsewhere[0]]
+        if listeners and not elsewhere and not launch.config:
+            others = listeners
+            next_question = next_question or time.monotonic() + ELSEWHERE_SECONDS
+            if time.monotonic() > next_question:
+                if serving := next(filter(_serves_a_page, listeners), None):
+                    raise _ListensElsewhereError(listeners, serving)
+                next_question = None
+    if process.has_passed_memory_cap:
+        raise FailedError(processes.TOO_MUCH_MEMORY)
+    if others:
+        raise _ListensElsewhereError(others, None)
+    if process.status() is not None:
+        raise EndedEarlyError(process)
+    options.on_hang()
+    raise NeverListenedError(f"after {seconds:g} s the server has not called listen()")
+
+
+def _serves_a_page(address: Address) -> bool:
+    with suppress(FailedError), Script(Server(local_host(address[0]), address[1])) as script:
+        return script.get("").head().status == 200
+    return False
+
+
+def _explained(program: Program, tries: list[tuple[Launch, EndedEarlyError]]) -> Exception:
+    for _, error in tries:
+        if error.exit_status == UnavailableError.status:
+            return UnavailableError(re.sub(r"^ladder-[\w-]+: ", "", error.said))
+    (launch, error), *others = tries
+    if launch.announces and error.exit_status == UsageError.status:
+        return UsageError(f"{program.name} {error.ending}")
+    if not others:
+        return error
+    each = (
+        f"given {shlex.join(map(str, launch.command[1:])) or 'no arguments'}, it {error.ending}"
+        for launch, error in tries
+    )
+    return FailedError(f"the server ended before it listened: {'; '.join(each)}")
+
+
+@contextmanager
+def serving(*command: str | Path | int, options: Options | None = None) -> Iterator[Server]:
+    """Runs a whole command line of a program that says where it listens, as a stage does."""
+    launch = Launch(command, announces=True, folder=Path.cwd())
+    with started(Program(Path(str(command[0])).name, [lambda *_: launch]), Setup(), options) as one:
+        yield one

@@ -5,10 +5,11 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from tools.setup import packages
-from tools.setup.errors import LadderError, say
+from tools.setup.errors import LadderError, UnavailableError, UsageError, say
 from tools.setup.lock import locked
 from tools.setup.paths import BUILD, ROOT
 from tools.setup.stages import Stage
@@ -68,13 +69,21 @@ def build(targets: Iterable[str] = ("all",), folder: Path = BUILD) -> None:
         raise LadderError("the build failed; the first error above is the one to mend")
 
 
-def build_stages(stages: Iterable[Stage], also: Iterable[str] = ()) -> list[Stage]:
-    """Sets up and builds the stages, and other targets. Returns the stages that were built."""
-    wanted = list(stages)
-    configure(wanted)
-    built = [stage for stage in wanted if left_out(stage.name) is None]
-    build([*(stage.target for stage in built), *also])
-    return built
+def require(stage: Stage, sketch: bool = False) -> None:
+    """Sets up and builds a stage, or its sketch."""
+    if sketch and not stage.has_sketch:
+        raise UsageError(f"{stage} has no sketch.cpp")
+    configure([stage])
+    if reason := left_out(stage.name):
+        raise UnavailableError(f"{stage} cannot be built: {reason}")
+    build([stage.sketch_target if sketch else stage.target])
+
+
+@cache
+def conformance_suite() -> Path:
+    configure(required=["libgtest-dev"])
+    build(["ladder-conformance"])
+    return BUILD / "tests" / "ladder-conformance"
 
 
 def left_out(part: str, folder: Path = BUILD) -> str | None:

@@ -21,6 +21,14 @@ class UnavailableError(LadderError):
     status = 69
 
 
+class FailedError(LadderError):
+    """A server, or a load on it, did not do what it should. The message says what it did."""
+
+
+class UnableError(LadderError):
+    """A server cannot be asked to do this at all, which is no fault. The message says why."""
+
+
 def say(message: str) -> None:
     """Tells the user what is going on. Standard output is kept for a command's result."""
     print(f"ladder: {message}", file=sys.stderr, flush=True)

@@ -46,20 +46,6 @@ class Stage:
         return self.name
 
 
-@dataclass(frozen=True)
-class OwnProgram:
-    """A server that the reader has built, such as a lab's, with a stage's command line."""
-
-    program: Path
-
-    @property
-    def name(self) -> str:
-        return self.program.name
-
-    def __str__(self) -> str:
-        return str(self.program)
-
-
 def all_stages() -> list[Stage]:
     """Every stage, from the bottom of the ladder up."""
     lists = (ROOT / "stages").glob("[0-9][0-9]-*/CMakeLists.txt")
@@ -87,9 +73,8 @@ def resolve(typed: str, among: list[Stage] | None = None) -> Stage:
             if path in (stage.folder.resolve(), stage.program.resolve()):
                 return stage
         raise UsageError(
-            f"{typed.strip()} is not one of the stages in {ROOT / 'stages'}; to use a server of"
-            " your own, build it and give its program to check, trace, watch, profile or"
-            " bench --binary"
+            f"{typed.strip()} is not one of the stages in {ROOT / 'stages'}; a server of your own"
+            " can be given to check, trace, watch, profile or bench --binary"
         )
     word = re.sub(r"[_ ]", "-", typed.strip().lower()).removeprefix("ladder-")
     for stage in stages:
@@ -100,16 +85,3 @@ def resolve(typed: str, among: list[Stage] | None = None) -> Stage:
         return partial[0]
     problem = f"{typed!r} fits several stages" if partial else f"there is no stage {typed!r}"
     raise UsageError(f"{problem}; choose from {', '.join(map(str, partial or stages))}")
-
-
-def resolve_server(typed: str) -> Stage | OwnProgram:
-    """As resolve(), but the path of any other program means that program."""
-    path = as_path(typed)
-    if not path or path.is_dir() or path in (stage.program.resolve() for stage in all_stages()):
-        return resolve(typed)
-    if not os.access(path, os.X_OK):
-        raise UsageError(
-            f"{typed.strip()} is not a program; give the path of a built server, or of a script"
-            " that starts with #! and has had chmod +x"
-        )
-    return OwnProgram(path)

@@ -1,8 +1,5 @@
-"""./ladder watch: a timeline of servers among several clients.
+"""./ladder watch and ./ladder trace: two views of the rig's recording.
 
-Recording: `record` runs a server under tools/trace's tracer while `clients` play one of the
-`scenes`. `reader` turns strace's calls into the events of `model`, in the words of `meanings`.
-
-Presenting works from the model alone. `lanes` arranges the events and `findings` explains them, for
-the `page`, the `still` picture and `perfetto`.
+`scenes` has the scripts. `lanes` arranges a recording's events and `findings` explains them, for
+the `page`, the `still` picture and `perfetto`. `trace` is the view as text.
 """

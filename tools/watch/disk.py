@@ -2,19 +2,16 @@
 
 import mmap
 import os
-import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.bench import site
-from tools.rig.recording import tracer
+from tools.rig import site
+from tools.rig.client import History
+from tools.rig.server import state_of
 from tools.setup.errors import UnavailableError
-from tools.setup.paths import BUILD
-from tools.watch.clients import Peer
 
 # Each file, and the client that asks for it.
 OWNERS = {"cold.bin": "cold", "hot.bin": "hot", "head.bin": "head"}
@@ -23,23 +20,17 @@ BALLAST_BYTES = 64 << 20
 
 
 @contextmanager
-def cold_site() -> Iterator[Path]:
+def cold_site() -> Iterator[site.Site]:
     """A folder with the files. Beside it is the file that keeps the disk busy."""
-    for parent in (Path(tempfile.gettempdir()), Path("/var/tmp"), BUILD):
-        if not os.access(parent, os.W_OK) or shutil.disk_usage(parent).free < 2 * BALLAST_BYTES:
-            continue
-        with tempfile.TemporaryDirectory(prefix="ladder-watch-", dir=parent) as folder:
-            root, body = Path(folder, "site"), site.content(FILE_BYTES)
-            cold, *_ = [site.add(root, name, body).copy for name in OWNERS]
-            if site.evict([cold]) and site.allows_direct_reads(cold):
-                ballast = site.add(root.parent, "ballast", body * (BALLAST_BYTES // FILE_BYTES))
-                site.evict([ballast.copy])
-                yield root
-                return
-    raise UnavailableError(
-        "no temporary folder has room and lets a file leave the page cache (tmpfs does not);"
-        " set TMPDIR to a folder on a disk"
-    )
+    if not (parent := site.place_on_a_disk(BALLAST_BYTES)):
+        raise UnavailableError(site.NO_DISK)
+    with site.temporary(parent) as served:
+        body = site.content(FILE_BYTES)
+        cold, *_ = [site.add(served.folder, name, body).copy for name in OWNERS]
+        ballast = site.add(served.root.parent, "ballast", body * (BALLAST_BYTES // FILE_BYTES))
+        if not site.evict([cold, ballast.copy]) or not site.allows_direct_reads(cold):
+            raise UnavailableError(site.NO_DISK)
+        yield served
 
 
 class Ballast:
@@ -52,14 +43,14 @@ class Ballast:
 
     def is_being_read(self) -> bool:
         """Whether the thread in read() has got as far as to wait for the disk."""
-        return self._reader != 0 and tracer.state_of(self._reader) == ord("D")
+        return self._reader != 0 and state_of(self._reader) == "D"
 
-    def read(self) -> Peer:
+    def read(self) -> History:
         self._reader = threading.get_native_id()
-        peer = Peer("disk", "disk", time.time())
+        history = History("disk", "disk")
         sentence = f"The scene starts to read {BALLAST_BYTES >> 20} MiB, to keep the disk busy."
-        peer.steps.append((peer.start, "gets busy", sentence))
+        history.steps.append((history.start, "gets busy", sentence))
         with open(os.open(self._path, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as file:
             file.readinto(self._memory)
-        peer.end = time.time()
-        return peer
+        history.end = time.time()
+        return history

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tools.rig.recording import meanings, purposes
 from tools.rig.recording.meanings import family
 from tools.rig.recording.model import (
+    FAILS,
     IDLE,
     LONG_POLL,
     Client,
@@ -33,8 +34,12 @@ class Finding:
 
 
 def findings(recording: Recording) -> list[Finding]:
-    found = list(_held_up(recording)) or list(_served_meanwhile(recording))
-    for look in LOOKS:
+    found = [Finding(one.meaning, one) for one in recording.events if one.name == FAILS]
+    # The other looks count calls and clients, or tell a story of success.
+    is_diagnosis = bool(recording.failure) or recording.is_sample
+    held_up = list(_held_up(recording))
+    found += held_up if held_up or is_diagnosis else _served_meanwhile(recording)
+    for look in (_spins, _stuck) if is_diagnosis else LOOKS:
         found += [one for one in look(recording) if all(one.event is not f.event for f in found)]
     return [Finding(one.text[0].upper() + one.text[1:], one.event) for one in found]
 
@@ -147,7 +152,8 @@ def _spins(recording: Recording) -> Iterator[Finding]:
             yield Finding(f"{who} spins: {text} comes {count:,} times, with no sleep.", first)
     for thread in recording.threads:
         calls = [one for one in recording.events if one.kind == "call" and one.who == thread.name]
-        if calls and thread.end - calls[-1].end > SPIN_MICROSECONDS:
+        is_last = calls and calls[-1].end >= max(recording.gap, default=calls[-1].end)
+        if is_last and thread.end - calls[-1].end > SPIN_MICROSECONDS:
             yield Finding(
                 f"{thread.name} spins in its own code: after {calls[-1].with_result} it runs for"
                 f" {duration(thread.end - calls[-1].end)} without a system call.",

@@ -5,7 +5,6 @@ from itertools import cycle
 from typing import Literal
 
 from tools.rig.recording.model import (
-    IDLE,
     LONG_POLL,
     Client,
     Event,
@@ -38,9 +37,12 @@ KEY: dict[Style, str] = {
     "operation": "an operation, from submission to completion",
 }
 COLOUR_KEY = "A colour is one connection. Grey belongs to none, or waits for any."
+NOT_SHOWN = "not shown one by one"
 CAVEAT = (
     "Every mark is from a recording. Tracing slows a server: compare order and counts, not speed."
 )
+
+LABELS = {"idle": "connected, and silent", "disk": "kept busy by the scene", "others": NOT_SHOWN}
 
 Colour = tuple[str, str]
 
@@ -96,7 +98,7 @@ def lanes(recording: Recording) -> list[Lane]:
 def _client_lane(client: Client, events: list[Event]) -> Lane:
     own = () if client.role == "disk" else (client.name,)
     steps = [event for event in events if event.kind == "step" and event.who == client.name]
-    label = {"idle": "connected, and silent", "disk": "kept busy by the scene"}.get(client.role, "")
+    label = LABELS.get(client.role, "")
     if any(step.name == "starts" for step in steps):
         label = "has sent only a part of its request"
     start = steps[0].start if steps and client.start >= 0 else client.start
@@ -107,10 +109,13 @@ def _client_lane(client: Client, events: list[Event]) -> Lane:
     for step in steps:
         label = step.name * (client.role == "worker")
         marks.append(Mark("step", step.start, step.end, label, own, step))
-    return Lane("client", f"{client.copies} idle" if client.name == IDLE else client.name, marks)
+    is_group = client.role in ("idle", "others")
+    return Lane("client", f"{client.copies:,} {client.role}" if is_group else client.name, marks)
 
 
 def _thread_lane(thread: Thread, calls: list[Event]) -> Lane:
+    if thread.copies > 1 and not calls:
+        return Lane("thread", thread.name, [Mark("open", thread.start, thread.end, NOT_SHOWN)])
     marks = [Mark("running", thread.start, thread.end)]
     for call in calls:
         if call.sleep:

@@ -83,6 +83,12 @@ function draw() {
       badge.style.left = `${clamp(Math.max(right - 20, (left + right) / 2), 9, width - 9)}px`;
     }
   }
+  for (const band of all(".band")) {
+    const [from, to] = [band.dataset.start, band.dataset.end].map((time) => share(Number(time)));
+    band.hidden = to < 0 || from > 1;
+    band.style.setProperty("--from", clamp(from, 0, 1));
+    band.style.setProperty("--to", clamp(to, 0, 1));
+  }
   for (const axis of all(".axis")) axis.replaceChildren(...ticks(width));
   drawNow();
 }

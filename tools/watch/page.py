@@ -5,13 +5,13 @@ from html import escape
 from pathlib import Path
 
 from tools.rig.recording.model import Client, Event, Recording, Show, duration
-from tools.watch import lanes
+from tools.watch import lanes, scenes
 from tools.watch.findings import Finding, findings
 from tools.watch.lanes import Colour, Lane, Mark
-from tools.watch.scenes import SCENES
 
 HERE = Path(__file__).parent
 GENERATOR = '<meta name="generator" content="ladder watch">'
+PASSED = "The case passes here. Tracing slows a server, which can hide a fault of timing."
 CONTROLS = """
 <div class="buttons">
 <button data-do="back" aria-label="Previous event" title="Back (left arrow)">&larr;</button>
@@ -38,27 +38,32 @@ def document(show: Show) -> str:
         f'<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8">{GENERATOR}\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<link rel="icon" href="data:,"><title>{show.scene}: I/O Ladder</title>\n'
-        f'<body class="watch-alone"><h1>Scene: {show.scene}</h1>{fragment(show)}</body></html>\n'
+        f'<body class="watch-alone"><h1>{_kind(show).title()}: {show.scene}</h1>'
+        f"{fragment(show)}</body></html>\n"
     )
+
+
+def _kind(show: Show) -> str:
+    return "scene" if show.scene in scenes.SCENES else "case"
 
 
 def fragment(show: Show) -> str:
     """For a page that has one of them."""
     colours = lanes.colours(show)
-    servers = "".join(_server(recording, colours) for recording in show.recordings)
+    servers = "".join(_server(one, colours, _kind(show)) for one in show.recordings)
     styles = {m.style for r in show.recordings for lane in lanes.lanes(r) for m in lane.marks}
     key = "".join(
         f'<span><i class="mark {style}"></i>{text}</span>'
         for style, text in lanes.KEY.items()
         if style in styles
     )
-    command = shlex.join(["./ladder", "watch", *show.typed, "--scene", show.scene])
+    command = shlex.join(["./ladder", "watch", *show.typed, f"--{_kind(show)}", show.scene])
     length = max(recording.length for recording in show.recordings)
     return f"""<section class="watch" data-search-exclude data-span="{show.span}"
  data-length="{length}" tabindex="0" aria-label="Timeline of the scene {show.scene}"
  style="--grey:{_css(lanes.GREY)}">
 <style>{(HERE / "page.css").read_text("utf-8")}</style>
-<p class="story">{escape(SCENES[show.scene].story)}</p>
+<p class="story">{escape(scenes.named(show.scene).story)}</p>
 <p class="key">{key}<span>{lanes.COLOUR_KEY} {lanes.CAVEAT}</span></p>
 <noscript><p>The timeline needs JavaScript.</p></noscript>
 <div>{servers}{_panel(show)}</div>
@@ -74,7 +79,7 @@ def _css(colour: Colour) -> str:
     return f"light-dark({colour[0]},{colour[1]})"
 
 
-def _server(recording: Recording, colours: dict[str, Colour]) -> str:
+def _server(recording: Recording, colours: dict[str, Colour], kind: str) -> str:
     found = findings(recording)
     ids = {id(event): index for index, event in enumerate(recording.events)}
     rows = "".join(_lane(lane, colours, ids, found) for lane in lanes.lanes(recording))
@@ -84,13 +89,25 @@ def _server(recording: Recording, colours: dict[str, Colour]) -> str:
         for number, one in enumerate(found, 1)
     )
     problems = "".join(f'<p class="problem">{escape(text)}</p>' for text in recording.problems)
+    if kind == "case" and recording.is_complete and not recording.failure:
+        problems += f"<p>{PASSED}</p>"
+    bands = (
+        _band("gap", min(recording.gap), max(recording.gap), "left out") if recording.gap else ""
+    )
+    if recording.failure:
+        bands += _band("failure", recording.length, recording.length, "fails")
     return (
         f'\n<div class="server"><p class="title" role="heading" aria-level="2">'
         f"<b>{escape(recording.title)}</b> <span>{recording.counts()}</span></p>{problems}"
         f'<div class="lanes" aria-hidden="true"><div class="lane"><span></span>'
-        f'<div class="track axis"></div></div>{rows}<div class="future"></div></div>'
+        f'<div class="track axis"></div></div>{rows}{bands}<div class="future"></div></div>'
         f'<div class="findings">{items}</div></div>'
     )
+
+
+def _band(style: str, start: int, end: int, label: str) -> str:
+    """It crosses all the lanes."""
+    return f'<div class="band {style}" data-start="{start}" data-end="{end}">{label}</div>'
 
 
 def _lane(lane: Lane, colours: dict[str, Colour], ids: dict[int, int], found: list[Finding]) -> str:

@@ -1,15 +1,19 @@
 """The scenes: what the clients do, and at which millisecond."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
+from tools.levels import runner
+from tools.levels import site as levels_site
+from tools.levels.case import Case
+from tools.rig.background import Background
 from tools.rig.recording.model import IDLE
-from tools.rig.recording.tracer import ANY_SLEEP, PATIENCE_SECONDS
+from tools.rig.recording.record import Scene
+from tools.rig.recording.tracer import ANY_SLEEP
+from tools.rig.script import CLIENT_HELLO, MESSAGE, WORKER_HELLO, Script, request
+from tools.rig.ways import Setup
 from tools.watch import disk
-from tools.watch.clients import Clients, Connection
-from tools.watch.trace.record import CLIENT_HELLO, MESSAGE, WORKER_HELLO
 
 WARM_UP = "warm-up"  # The client that comes before the scene.
 IDLE_CLIENTS = 100
@@ -17,121 +21,109 @@ BURST_CLIENTS = 8
 WARM_UP_ROUNDS = 3  # Of the broker. Stage 06 starts a multishot receive after the second.
 
 
-@dataclass(frozen=True)
-class Scene:
-    story: str
-    play: Callable[[Clients, Path | None], None]  # With the folder, if the scene has files.
-    threads: int = 1  # Unless the user gives --threads.
-    protocol: str = "http"
-    has_files: bool = False
+def _get(script: Script, name: str, target: str = "/", method: str = "GET") -> Background:
+    client = script.in_background(name)
+    sentence = f"connects, and sends {method} {target}"
+    client.send(request(target, method=method), "asks", sentence, asks=True)
+    client.collect_reply(has_body=method != "HEAD")
+    return client
 
 
-def _request(line: str) -> bytes:
-    return f"{line} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n".encode()
-
-
-def _get(clients: Clients, name: str, target: str = "/", method: str = "GET") -> Connection:
-    connection, line = clients.connect(name), f"{method} {target}"
-    connection.has_body = method != "HEAD"
-    connection.send(_request(line), "asks", f"connects, and sends {line}", asks=True)
-    return connection
-
-
-def _warm_up(clients: Clients, target: str = "/") -> bool:
+def _warm_up(script: Script, target: str = "/") -> bool:
     """The first request loads code and fills caches. If it fails, it is all that the page shows."""
-    first = _get(clients, WARM_UP, target)
-    clients.await_replies()
-    clients.settle()
-    return first.peer.answered is not None
+    first = _get(script, WARM_UP, target)
+    script.await_replies()
+    script.settle()
+    return first.history.answered is not None
 
 
-def _slow_client(clients: Clients, _site: Path | None) -> None:
-    if not _warm_up(clients):
+def _slow_client(script: Script) -> None:
+    if not _warm_up(script):
         return
-    clients.begin()
-    request = _request("GET /")
-    clients.at(1)
-    slow = clients.connect("slow")
-    slow.send(request[:16], "starts", "connects, sends the first line of its request, and pauses")
-    clients.at(5)
-    _get(clients, "quick 1")
-    _get(clients, "quick 2")
-    clients.at(18)
-    slow.send(request[16:], "finishes", "sends the rest of its request", asks=True)
+    script.begin()
+    whole = request("/")
+    script.at(1)
+    slow = script.in_background("slow")
+    slow.send(whole[:16], "starts", "connects, sends the first line of its request, and pauses")
+    slow.collect_reply()
+    script.at(5)
+    _get(script, "quick 1")
+    _get(script, "quick 2")
+    script.at(18)
+    slow.send(whole[16:], "finishes", "sends the rest of its request", asks=True)
 
 
-def _crowd(clients: Clients, _site: Path | None) -> None:
-    if not _warm_up(clients):
+def _crowd(script: Script) -> None:
+    if not _warm_up(script):
         return
     for _ in range(IDLE_CLIENTS):
         # With TCP_DEFER_ACCEPT, a client that sent nothing would not be accepted for a second.
-        clients.connect(IDLE, "idle").send(b"GET ", "starts", "sends four bytes")
-    clients.settle(PATIENCE_SECONDS)
-    clients.begin()
+        script.in_background(IDLE, "idle").send(b"GET ", "starts", "sends four bytes")
+    script.settle(script.patience)
+    script.begin()
     for number in (1, 2):
-        clients.at(1 + 9 * (number - 1))
-        _get(clients, f"active {number}")
+        script.at(1 + 9 * (number - 1))
+        _get(script, f"active {number}")
 
 
-def _burst(clients: Clients, _site: Path | None) -> None:
-    if not _warm_up(clients):
+def _burst(script: Script) -> None:
+    if not _warm_up(script):
         return
-    clients.begin()
-    clients.at(1)
-    _get(clients, "alone")
-    clients.at(6)
+    script.begin()
+    script.at(1)
+    _get(script, "alone")
+    script.at(6)
     for number in range(1, BURST_CLIENTS + 1):
-        _get(clients, f"burst {number}")
+        _get(script, f"burst {number}")
 
 
-def _cold_file(clients: Clients, site: Path | None) -> None:
-    assert site
-    ballast = disk.Ballast(site)
-    if not _warm_up(clients, "/hot.bin"):
+def _cold_file(script: Script) -> None:
+    ballast = disk.Ballast(script.site.root)
+    if not _warm_up(script, "/hot.bin"):
         return
-    clients.sleeps = ANY_SLEEP
+    script.sleeps = ANY_SLEEP
     with ThreadPoolExecutor(1) as helper:
-        clients.begin()
-        clients.at(1)
+        script.begin()
+        script.at(1)
         reading = helper.submit(ballast.read)
-        clients.patiently(lambda: ballast.is_being_read() or reading.done())
-        clients.at(3)
-        _get(clients, "cold", "/cold.bin")
-        clients.at(5)
-        _get(clients, "hot", "/hot.bin")
-        clients.at(8)
-        _get(clients, "head", "/head.bin", "HEAD")
-        clients.await_replies()
-        clients.settle()
-        clients.others.append(reading.result())
+        script.patiently(lambda: ballast.is_being_read() or reading.done())
+        script.at(3)
+        _get(script, "cold", "/cold.bin")
+        script.at(5)
+        _get(script, "hot", "/hot.bin")
+        script.at(8)
+        _get(script, "head", "/head.bin", "HEAD")
+        script.await_replies()
+        script.settle()
+        script.others.append(reading.result())
 
 
-def _broker(clients: Clients, _site: Path | None) -> None:
-    worker = clients.connect("worker", "worker")
+def _broker(script: Script) -> None:
+    worker = script.in_background("worker", "worker")
     worker.send(WORKER_HELLO, "says hello", "connects, and says that it is a worker")
-    clients.settle()
-    client = clients.connect("client")
+    script.settle()
+    client = script.in_background("client")
     client.send(CLIENT_HELLO, "says hello", "connects, and says that it is a client")
     for _ in range(WARM_UP_ROUNDS):
-        clients.settle()
-        if not _round_trip(clients, client, worker):
+        script.settle()
+        if not _round_trip(script, client, worker):
             return
-    clients.settle()
-    clients.begin()
-    clients.at(1)
-    _round_trip(clients, client, worker)
+    script.settle()
+    script.begin()
+    script.at(1)
+    _round_trip(script, client, worker)
 
 
-def _round_trip(clients: Clients, client: Connection, worker: Connection) -> bool:
+def _round_trip(script: Script, client: Background, worker: Background) -> bool:
     for connection in (client, worker):
-        connection.expect(len(MESSAGE))
+        connection.collect_message(len(MESSAGE))
     client.send(MESSAGE, "asks", "sends a request", asks=True)
-    clients.patiently(lambda: worker.received >= len(MESSAGE) or not client.is_waiting)
-    if worker.received < len(MESSAGE):
+    script.patiently(lambda: worker.history.answered or not client.is_waiting)
+    if not worker.history.answered:
         return False
-    clients.at(4)
+    script.at(4)
     worker.send(MESSAGE, "replies", "sends its reply")
-    return clients.await_replies() and client.peer.answered is not None
+    return script.await_replies() and client.history.answered is not None
 
 
 SCENES = {
@@ -149,20 +141,37 @@ SCENES = {
         f"One client connects alone, and then {BURST_CLIENTS} connect at once. Which threads wake,"
         " and which get the connections?",
         _burst,
-        threads=4,
+        Setup(page=True, threads=4),
     ),
     "cold-file": Scene(
         "The client cold asks for a file that must come from the disk. Then hot asks for one in"
         " memory, and head only for a file's headers. Must they wait for the disk too? The delay is"
         " injected: the scene keeps the real disk busy with a large read, whose time varies.",
         _cold_file,
-        has_files=True,
+        Setup(threads=1),
+        disk.cold_site,
+        disk.OWNERS,
     ),
     "broker": Scene(
         "A client sends a request through the broker to a worker, and the reply comes back. How"
         " does it get from one connection to the other?",
         _broker,
-        threads=2,
-        protocol="broker",
+        Setup(protocol="broker", threads=2),
     ),
 }
+
+
+def named(name: str) -> Scene:
+    """A scene, or a case of the levels."""
+    return SCENES[name] if name in SCENES else _of_case(runner.case_named(name))
+
+
+def _of_case(case: Case) -> Scene:
+    return Scene(
+        f"The rule ({case.source}): {case.rule}",
+        partial(runner.check, case),
+        replace(case.setup, threads=1),
+        levels_site.prepared,
+        is_crowd=case.is_crowd,
+        memory_bytes=runner.MEMORY_BYTES,
+    )

@@ -2,9 +2,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from tools.bench import machine, ports
+from tools.bench import machine
 from tools.bench.context import Bench
 from tools.bench.results import Cell, SuiteResults
+from tools.rig import ports
 
 # A server with a stage's command line, and a fault to choose.
 SERVER = """#!/usr/bin/env python3

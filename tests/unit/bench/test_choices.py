@@ -2,10 +2,10 @@ import pytest
 
 from tools.bench import command, machine
 from tools.bench.choices import choose, parse_url
-from tools.bench.servers import Server
 from tools.bench.suites import SUITES
 from tools.bench.suites.keepalive import thread_counts
 from tools.bench.trial import is_load_bound
+from tools.rig.server import Server
 from tools.setup.arguments import Parser
 from tools.setup.errors import UsageError
 

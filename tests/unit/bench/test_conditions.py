@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tools.bench import busy, network, processes, site
+from tools.bench import busy, network
 from tools.bench.suites import cold
+from tools.rig import processes, site
+from tools.setup.errors import FailedError
 from tools.setup.paths import ROOT
 
 SPIN = "import os; print(flush=True); parent = os.getppid()\nwhile os.getppid() == parent: pass"
@@ -24,7 +26,7 @@ def test_programs_that_fill_the_cpus_are_seen():
     with ExitStack() as stack:
         for cpu in os.sched_getaffinity(0):
             command = processes.pinned([cpu], [sys.executable, "-c", SPIN])
-            spinner = stack.enter_context(processes.child(command, subprocess.PIPE, 2))
+            spinner = stack.enter_context(processes.Process(command, stdout=subprocess.PIPE))
             spinner.stdout.readline()
         assert busy.used_share() > busy.BUSY_SHARE
 
@@ -70,5 +72,5 @@ def test_a_page_that_is_in_use_is_waited_for_but_not_for_ever(monkeypatch):
     cold.evict([Path("a"), Path("b")])
     assert outcomes == []
     monkeypatch.setattr(cold, "EVICT_SECONDS", 0)
-    with pytest.raises(processes.VoidError, match="a stayed in the page cache"):
+    with pytest.raises(FailedError, match="a stayed in the page cache"):
         cold.evict([Path("a")])

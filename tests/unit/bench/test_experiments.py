@@ -6,13 +6,12 @@ import sys
 
 import pytest
 
-from tools.bench import command, runner, views
+from tools.bench import command, loads, runner, views
 from tools.bench.choices import choose
-from tools.bench.processes import VoidError
 from tools.bench.progress import Progress
 from tools.bench.results import SuiteResults
-from tools.bench.suites import drivers, herd, seek
-from tools.setup.errors import UnavailableError, UsageError
+from tools.bench.suites import herd, seek
+from tools.setup.errors import FailedError, UnavailableError, UsageError
 
 
 @pytest.fixture
@@ -74,7 +73,7 @@ def test_a_refused_size_is_left_out_with_the_reason(bench, tmp_path, monkeypatch
     assert set(bench.notes) == {note}
 
 
-@pytest.mark.parametrize(("status", "error"), [(69, UnavailableError), (1, VoidError)])
+@pytest.mark.parametrize(("status", "error"), [(69, UnavailableError), (1, FailedError)])
 def test_only_status_69_means_that_a_driver_cannot_run_here(status, error):
     with pytest.raises(error, match="no luck"):
-        drivers.output_of([sys.executable, "-c", f"print('no luck'); exit({status})"], 60)
+        loads.run([sys.executable, "-c", f"print('no luck'); exit({status})"], 60)

@@ -21,11 +21,14 @@ SCRIPT = """
 
 
 def test_a_sample_is_its_kernel_frames_or_else_the_programs():
-    assert flame.read(SCRIPT, {7}) == [("entry", "tcp_sendmsg", "copy<&>"), (flame.PROGRAM,)]
+    assert flame.read(SCRIPT, lambda pid: pid == 7) == [
+        ("entry", "tcp_sendmsg", "copy<&>"),
+        (flame.PROGRAM,),
+    ]
 
 
 def test_a_box_is_as_wide_as_its_samples_and_stands_on_its_caller():
-    sending, ours = flame.read(SCRIPT, {7})
+    sending, ours = flame.read(SCRIPT, lambda pid: pid == 7)
     stacks = [sending] * 100 + [ours] * 50 + [("entry",)] * 49 + [("entry", "rare")]
     svg = ElementTree.fromstring(flame.draw(stacks))
     boxes = {title.text: rect.attrib for title, rect, _ in svg}

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tools.bench import loads
-from tools.bench.processes import VoidError
+from tools.setup.errors import FailedError
 
 AB = """Document Length:        100 bytes
 Complete requests:      50
@@ -35,7 +35,7 @@ def test_ab_latencies_keep_their_fractions_of_a_millisecond():
     ],
 )
 def test_any_fault_in_an_ab_run_voids_it(good, bad):
-    with pytest.raises(VoidError):
+    with pytest.raises(FailedError):
         loads.read_ab(AB.replace(good, bad), PERCENTILES, requests=50, size=100)
 
 
@@ -47,7 +47,7 @@ def test_wrk_rate_uses_the_time_that_it_really_ran():
     "fault", [{"errors": {"status": 1}}, {"requests": 0}, {"bytes": 4000}, {"bytes": 10**9}]
 )
 def test_any_fault_in_a_wrk_run_voids_it(fault):
-    with pytest.raises(VoidError):
+    with pytest.raises(FailedError):
         loads.read_wrk(json.dumps(WRK | fault), size=100, connections=10)
 
 
@@ -55,5 +55,5 @@ def test_any_fault_in_a_wrk_run_voids_it(fault):
 def test_any_fault_in_an_echo_run_voids_it(fault):
     good = {"requests": 10, "errors": 0, "seconds": 2, **TIMES}
     assert loads.read_echo(json.dumps(good), requests=10)["rate"] == 5
-    with pytest.raises(VoidError):
+    with pytest.raises(FailedError):
         loads.read_echo(json.dumps(good | fault), requests=10)

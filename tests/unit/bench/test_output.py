@@ -24,7 +24,7 @@ def test_results_come_back_as_they_were_saved(tmp_path, make_suite):
     [
         ("", "damaged"),
         ("[]", "damaged"),
-        ('{"format":2}', "has format 2"),
+        ('{"format":3}', "has format 3"),
         (
             '{"format":1,"suites":[{"name":"x","cells":'
             '[{"contender":"a","case":{},"runs":{"rate":["9"]}}]}]}',
@@ -171,4 +171,4 @@ def test_compare_matches_cells_and_warns_of_another_machine(make_suite):
 
 
 def test_the_format_is_stated(make_suite):
-    assert json.loads(results.to_json(Results({"keepalive": make_suite(CPU)})))["format"] == 1
+    assert json.loads(results.to_json(Results({"keepalive": make_suite(CPU)})))["format"] == 2

@@ -5,12 +5,16 @@ from functools import partial
 
 import pytest
 
-from tools.bench import loads, runner, servers, site
+from tools.bench import loads, runner
+from tools.bench.contenders import Contender
 from tools.bench.plan import Experiment
 from tools.bench.progress import Progress
 from tools.bench.results import SuiteResults
-from tools.bench.servers import Contender, Setup
 from tools.bench.suites import idle, runs
+from tools.rig import building, launch, naming, site
+from tools.rig.server import Server
+from tools.rig.ways import Setup
+from tools.setup.errors import UnavailableError
 
 
 def run(bench, *experiments, results=None):
@@ -19,27 +23,33 @@ def run(bench, *experiments, results=None):
     return results
 
 
+def add(bench, programs):
+    for name, path in programs.items():
+        subject = naming.resolve(str(path))
+        bench.add(name, subject, building.built(subject))
+
+
 def probe(trial):
     with runs.serving(trial, "4K", connections=2) as (server, resource):
         trial.measure(server, loads.probe(server, resource, requests=20))
 
 
 def test_a_students_server_is_measured_and_no_path_is_stored(bench, fake_server, tmp_path):
-    bench.binaries = {"binary:mine": fake_server()}
+    add(bench, {"binary:mine": fake_server()})
     [cell] = run(bench, Experiment({}, bench.contenders("http"), probe, 2, 1)).cells
     assert cell.void is None and cell.runs["requests"] == [20, 20]
     for metric in ("cpu_us", "load_cpu_us", "peak_mib", "switches", "p99_us"):
         assert [value > 0 for value in cell.runs[metric]] == [True, True], metric
-    assert "mine http --port PORT --threads 1 --root SCRATCH/site" in cell.commands["server"]
+    assert "None' http --port PORT --threads 1 --root SCRATCH/site" in cell.commands["server"]
     assert "--port PORT" in cell.commands["load"] and str(tmp_path) not in str(cell.commands)
 
 
 @pytest.mark.parametrize(
     ("fault", "reason"),
-    [("404", "404 Not Found"), ("one bit", "wrong body"), ("crash", "status 3: .*out of luck")],
+    [("404", "404 Not Found"), ("one bit", "wrong body"), ("crash", "exited with 3.*out of luck")],
 )
 def test_a_fault_voids_that_cell_alone(bench, fake_server, capsys, fault, reason):
-    bench.binaries = {"bad": fake_server(fault), "good": fake_server()}
+    add(bench, {"bad": fake_server(fault), "good": fake_server()})
     bad, good = run(bench, Experiment({}, bench.contenders("http"), probe, 1, 1)).cells
     assert re.search(reason, bad.void) and good.values("cpu_us")
     assert "VOID: bad" in capsys.readouterr().err
@@ -50,28 +60,26 @@ def test_every_http_server_gets_one_port_so_that_time_wait_stays_bounded(bench, 
         with runs.serving(trial, "4K", connections=1) as (server, _):
             trial.figures["port"] = server.port
 
-    bench.binaries = {"one": fake_server(), "other": fake_server()}
+    add(bench, {"one": fake_server(), "other": fake_server()})
     cells = run(bench, Experiment({}, bench.contenders("http"), note_port, 2, 1)).cells
     assert [cell.values("port") for cell in cells] == [[bench.http_port] * 2] * 2
 
 
-def test_an_unavailable_server_is_skipped_with_its_reason(bench, fake_server):
-    bench.binaries = {"ring": fake_server("blocked")}
-    results = run(bench, Experiment({}, bench.contenders("http"), probe, 2, 1))
-    assert results.skipped == {"ring": "io_uring is blocked here"} and not results.cells
+def test_an_unavailable_server_gives_its_reason(bench, fake_server):
+    with pytest.raises(UnavailableError, match=r"^io_uring is blocked here$"):
+        add(bench, {"ring": fake_server("blocked")})
 
 
 def test_a_server_started_elsewhere_has_no_cpu_figure(bench, fake_server, tmp_path):
     site.add(tmp_path / "theirs", "page", b"hello")
-    theirs = servers.ladder_program("theirs", fake_server())
-    launch = theirs.launch(Setup(root=tmp_path / "theirs"), tmp_path)
+    theirs = building.built(naming.resolve(str(fake_server())))
 
     def measure(trial):
         with runs.serving(trial, "url", connections=2) as (server, resource):
             trial.measure(server, loads.probe(server, resource, requests=20))
 
-    with servers.started(launch, tuple(bench.cores[0]), tmp_path) as server:
-        bench.remote = server, "/page"
+    with launch.started(theirs, Setup(tmp_path / "theirs")) as server:
+        bench.remote = Server(server.host, server.port), "/page"
         [cell] = run(bench, Experiment({}, bench.contenders("http"), measure, 1, 1)).cells
     assert cell.values("rate") and not cell.values("cpu_us")
 
@@ -86,9 +94,9 @@ def test_idle_connections_must_stay_open(bench, fake_server, fault, void):
         ):
             trial.figures["held"] = len(connections)
             for connection in connections if fault else ():
-                connection.recv(1)  # Waits for the close.
+                connection.rest()
 
-    bench.binaries = {"server": fake_server(fault)}
+    add(bench, {"server": fake_server(fault)})
     [cell] = run(bench, Experiment({}, bench.contenders("http"), hold, 1, 1)).cells
     assert void in cell.void if void else cell.values("held") == [5]
 

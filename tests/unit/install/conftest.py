@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tools.rig import probe
+from tools.rig import building, launch
 from tools.setup import build, stages
 from tools.setup.paths import BUILD, DOCS
 
@@ -55,16 +55,16 @@ class Outside:
             assert run(self.binary / "call", port, "hello") == "hello\n"
             ring_stage = stages.resolve("05")
             if not build.left_out(ring_stage.name):
-                blocked = probe.why_not(ring_stage)
+                blocked = building.why_not(ring_stage)
                 said = run(self.binary / "call-on-ring", port, "hi", status=69 if blocked else 0)
                 assert "io_uring" in said if blocked else said == "hi\n"
 
     def check_key_value(self, program):
         """Returns the stages that it offers, having tried each that can run here."""
         offered = re.findall(r"\d\d-[\w-]+", run(self.binary / program, "--help"))
-        for name in (name for name in offered if not probe.why_not(stages.resolve(name))):
+        for name in (name for name in offered if not building.why_not(stages.resolve(name))):
             with (
-                probe.listening([self.binary / program, name, "--port", "0"]) as server,
+                launch.serving(self.binary / program, name, "--port", "0") as server,
                 socket.create_connection(("127.0.0.1", server.port), PATIENCE) as client,
             ):
                 client.sendall(b"PING\r\n")
@@ -74,7 +74,7 @@ class Outside:
 
 @contextmanager
 def echo_broker(programs):
-    with probe.listening([programs / "ladder-03-epoll", "broker", "--port", "0"]) as broker:
+    with launch.serving(programs / "ladder-03-epoll", "broker", "--port", "0") as broker:
         port = str(broker.port)
         command = [programs / "ladder-mq", "worker", "--port", port]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as worker:
@@ -101,7 +101,10 @@ def key_value(tmp_path):
 
 @pytest.fixture(scope="session")
 def built_stages():
-    return build.build_stages(stages.all_stages(), also=["ladder-mq", "ladder_headers"])
+    build.configure(stages.all_stages())
+    built = [stage for stage in stages.all_stages() if not build.left_out(stage.name)]
+    build.build([*(stage.target for stage in built), "ladder-mq", "ladder_headers"])
+    return built
 
 
 @pytest.fixture(scope="session")

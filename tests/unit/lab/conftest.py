@@ -1,20 +1,6 @@
-import subprocess
-
 import pytest
 
 from tools.lab import catalog, project, starter
-from tools.setup.paths import ROOT
-
-
-@pytest.fixture
-def ladder():
-    """Runs the real launcher."""
-
-    def run(*arguments, **options):
-        command = [ROOT / "ladder", *arguments]
-        return subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
-
-    return run
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from tools.levels.client import comes_true
 from tools.levels.runner import LEVELS
-from tools.rig import launch
-from tools.setup.paths import BUILD, DOCS, ROOT
+from tools.rig import building, launch, naming
+from tools.rig.ways import Setup
+from tools.setup.paths import DOCS, ROOT
 
 SERVERS = ROOT / "tests" / "levels"
 sampled = pytest.mark.skipif(
@@ -84,15 +84,12 @@ def test_mechanism_threads_takes_pythons_and_not_a_loop(check):
 
 def test_attach_uses_a_running_server_and_leaves_it_and_its_folder(check, tmp_path):
     (site := tmp_path / "my site").mkdir()
-    server = launch.Process([str(SERVERS / "threads.py"), "0"], site)
-    try:
-        assert comes_true(server.find_listener, 60)
+    program = building.built(naming.resolve(str(SERVERS / "threads.py")))
+    with launch.started(program, Setup(site)) as server:
         assert check("--attach", str(server.port), "--serves", site, "--level", "2")[1] == {}
         results = json.loads((tmp_path / "results.json").read_text())
         assert [c["name"] for c in results["cases"] if c["status"] != "passed"] == ["1.port"]
-        assert server.status() is None and not list(site.iterdir())
-    finally:
-        server.kill()
+        assert server.process.status() is None and not list(site.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -125,7 +122,7 @@ def listed_failures(server):
 
 @sampled
 def test_nginx_fails_only_what_the_handout_lists(check):
-    failed = check(SERVERS / "nginx.py", "--level", "8", "--all")[1]
+    failed = check("nginx", "--level", "8", "--all")[1]
     assert list(failed) == listed_failures("nginx")
 
 
@@ -144,7 +141,7 @@ def test_a_thread_for_each_connection_reaches_level_seven(check):
 @slow
 def test_a_stage_passes_every_level(check):
     flags = ["--level", "8", "--mechanism", "epoll"]
-    assert check(BUILD / "bin" / "ladder-03-epoll", *flags) == (8, {})
+    assert check("3", *flags) == (8, {})
 
 
 @sampled

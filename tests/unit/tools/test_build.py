@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tools.rig import probe
+from tools.rig import building
 from tools.setup import build, packages
 from tools.setup.errors import LadderError
 from tools.setup.stages import Stage
@@ -92,7 +92,7 @@ def why_not(folder, script):
     program = folder / "bin/ladder-07-new"
     program.write_text(f"#!/bin/sh\n{script}\n")
     program.chmod(0o755)
-    return probe.why_not(Stage("07-new"), folder)
+    return building.why_not(Stage("07-new"), folder)
 
 
 def test_a_stage_that_listens_can_run(tmp_path):
@@ -111,4 +111,4 @@ def test_a_crash_is_a_fault_and_not_a_reason_to_skip(tmp_path):
 def test_an_unbuilt_stage_gives_cmakes_reason(tmp_path):
     (tmp_path / "left-out").mkdir()
     (tmp_path / "left-out/07-new.txt").write_text("install libnew-dev\n")
-    assert probe.why_not(Stage("07-new"), tmp_path) == "install libnew-dev"
+    assert building.why_not(Stage("07-new"), tmp_path) == "install libnew-dev"

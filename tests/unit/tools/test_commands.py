@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tools.rig import probe
+from tools.rig import launch
 from tools.setup import packages, stages
 from tools.setup.paths import BUILD, ROOT
 
@@ -17,7 +17,7 @@ def test_serve_a_folder_named_from_elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my site").mkdir()
     (tmp_path / "my site/index.html").write_text("hello")
-    with probe.listening([ROOT / "ladder", "serve", "EPOLL", "my site", "--port", "0"]) as server:
+    with launch.serving(ROOT / "ladder", "serve", "EPOLL", "my site", "--port", "0") as server:
         client = http.client.HTTPConnection("127.0.0.1", server.port, timeout=20)
         client.request("GET", "/")
         assert client.getresponse().read() == b"hello"
@@ -26,8 +26,8 @@ def test_serve_a_folder_named_from_elsewhere(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("words", [["3", "--sketch", "--port", "0"], ["--sketch", "3", "--port=0"]])
 def test_serve_runs_a_sketch(words):
-    with probe.listening([ROOT / "ladder", "serve", *words]) as server:
-        assert os.readlink(f"/proc/{server.pid}/exe").endswith("/sketch-03-epoll")
+    with launch.serving(ROOT / "ladder", "serve", *words) as server:
+        assert os.readlink(f"/proc/{server.process.pid}/exe").endswith("/sketch-03-epoll")
         client = http.client.HTTPConnection("127.0.0.1", server.port, timeout=20)
         client.request("GET", "/")
         assert b"I/O Ladder" in client.getresponse().read()

@@ -1,17 +1,21 @@
 import json
+import os
 import re
 import shutil
 from collections import Counter
 
 import pytest
 
-from tools.rig import launch, probe
-from tools.rig.recording.strace import read_calls, role
+from tools.rig import building, naming
+from tools.rig.recording.model import Event
+from tools.rig.recording.reader import Reader
+from tools.rig.recording.strace import role
+from tools.rig.recording.tracer import Tracer
 from tools.setup import stages
 from tools.setup.errors import LadderError
 from tools.watch.trace import model
-from tools.watch.trace.events import events_of
-from tools.watch.trace.record import StuckError, record
+from tools.watch.trace.events import NARRATOR, events_of
+from tools.watch.trace.record import StuckError, trace_of
 
 CLIENT = "5<TCP:[127.0.0.1:80->127.0.0.1:4000]>"
 START_UP = f"""\
@@ -29,14 +33,21 @@ REQUEST = f"""\
 SHUTDOWN = f"10 close({CLIENT}) = 0\n"
 
 
-def stamped(log):
-    return re.sub(r"(?m)^\d+ ", r"\g<0>1.000000 ", log)
-
-
 def events_in(log, before="", after="", peers=None):
-    before, log = stamped(before), stamped(log)
-    calls = read_calls(before + log + stamped(after), lambda _, text: role(text, peers or {}))
-    return events_of(calls, [(len(before), "Go")], len(before + log))
+    """The step comes at second 2, between `before` and `log`."""
+    lines = [
+        re.sub(r"^\d+ ", rf"\g<0>{second}.{number:06} ", line)
+        for second, text in ((1, before), (3, log), (5, after))
+        for number, line in enumerate(text.splitlines(keepends=True))
+    ]
+    with os.fdopen(os.memfd_create("log"), "w") as file:
+        print(*lines, sep="", end="", file=file, flush=True)
+        tracer = Tracer(file.fileno())
+        tracer.follow_log()
+        calls = tracer.calls(lambda fd, text: f"{fd}<{role(text, peers or {})}>")
+        recording = Reader(tracer, 2, 6, {"client": "client"}).read("", calls)
+    recording.events.append(Event("step", NARRATOR, "", 0, 0, meaning="Go"))
+    return events_of(recording, 0, 2_000_000)
 
 
 def test_a_log_becomes_the_events_of_one_request():
@@ -97,7 +108,7 @@ def test_a_bad_recording_is_refused(tmp_path, text):
 def traceable(stage):
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
-    if reason := probe.why_not(stage):
+    if reason := building.why_not(stage):
         pytest.skip(f"{stage}: {reason}")
 
 
@@ -116,7 +127,7 @@ def submissions_and_transfers(trace):
 def test_the_books_recording_is_what_the_stage_does_now(stage, workload):
     traceable(stage)
     recorded = model.load(model.recorded_path(stage.name, workload))
-    fresh = record(launch.resolve(stage.name, recorded.flags), workload)
+    fresh = trace_of(naming.resolve(stage.name, recorded.flags), workload)
     assert "send the reply" in [event.purpose for event in fresh.events]
     assert submissions_and_transfers(fresh) == submissions_and_transfers(recorded), "--record it"
     assert [e.text for e in recorded.events if e.kind != "step" and not e.purpose] == []
@@ -135,7 +146,7 @@ def test_a_second_thread_adds_only_the_calls_that_take_turns():
     """Chapter 03 says so."""
     traceable(stages.resolve("epoll"))
     one, two = (
-        Counter(event.text for event in record(launch.resolve(f"3 --threads {n}"), "http").events)
+        Counter(event.text for event in trace_of(naming.resolve(f"3 --threads {n}"), "http").events)
         for n in (1, 2)
     )
     assert [text for text in two - one if "epoll_ctl" in text] == [
@@ -151,10 +162,10 @@ def test_a_program_of_your_own_is_traced(ladder, own_server):
 
 
 def test_a_server_that_hangs_gives_a_trace_that_ends_where_it_does(own_server, monkeypatch):
-    monkeypatch.setattr("tools.watch.trace.record.PATIENCE_SECONDS", 1)
-    server = launch.resolve(str(own_server("client.recv(999); client.recv(999)")))
-    with pytest.raises(StuckError, match=r"did not answer.*is blocked") as caught:
-        record(server, "http")
+    monkeypatch.setattr("tools.rig.script.PATIENCE_SECONDS", 1)
+    server = naming.resolve(str(own_server("client.recv(999); client.recv(999)")))
+    with pytest.raises(StuckError, match="gave up after 1 s") as caught:
+        trace_of(server, "http")
     last = caught.value.trace.events[-1]
     assert (last.text, last.purpose) == ("recvfrom(client)", "has not returned")
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from tools.rig import launch, probe
+from tools.rig import building, naming
 from tools.rig.recording import model
-from tools.setup import stages
+from tools.setup import build, stages
 from tools.setup.errors import LadderError
 from tools.setup.paths import DOCS, ROOT
 from tools.watch import page, perfetto, still
+from tools.watch.command import recorded
 from tools.watch.findings import findings
-from tools.watch.record import record
 from tools.watch.scenes import IDLE_CLIENTS, SCENES
 
 slow = pytest.mark.skipif(
@@ -29,14 +29,14 @@ WHOLE_REQUEST = "[*iter(client.makefile('rb').readline, b'\\r\\n')]"
 
 
 def watch(typed, scene="slow-client"):
-    server = launch.resolve(str(typed))
+    server = naming.resolve(str(typed))
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
     if server.stage and server.kind != "lab":
-        probe.require(server.stage)
-        if reason := probe.why_not(server.stage):
+        build.require(server.stage)
+        if reason := building.why_not(server.stage):
             pytest.skip(f"{server.stage}: {reason}")
-    return record(server, SCENES[scene])
+    return recorded(server, scene)
 
 
 def told(recording):
@@ -174,8 +174,8 @@ def test_a_labs_folder_is_built_and_only_read(ladder, tmp_path):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("tools.rig.recording.tracer.PATIENCE_SECONDS", 1)
-    monkeypatch.setattr("tools.watch.clients.SETTLE_SECONDS", 0.1)
+    monkeypatch.setattr("tools.rig.script.PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("tools.rig.script.SETTLE_SECONDS", 0.1)
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def test_a_server_that_reads_only_once_is_found_out(own_server):
 
 
 def test_a_server_that_never_listens_gives_its_last_calls(own_server, monkeypatch):
-    monkeypatch.setattr("tools.rig.probe.START_SECONDS", 2)
+    monkeypatch.setattr("tools.rig.launch.START_SECONDS", 2)
     recording = watch(own_server("pass", start="os.read(os.pipe()[0], 1)"))
     assert re.search(r"never listened.*blocked in read\(pipe\)", told(recording))
 
@@ -232,7 +232,7 @@ def test_a_server_may_take_no_arguments_and_fork(own_server):
 
 
 def test_a_server_that_ends_at_once_says_why(own_server):
-    with pytest.raises(LadderError, match=r"given http .*exited with 1, and said: no luck"):
+    with pytest.raises(LadderError, match=r"exited with 1, and said: no luck"):
         watch(own_server("pass", start="sys.exit('no luck')"))
 
 

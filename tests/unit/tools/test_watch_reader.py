@@ -5,9 +5,9 @@ import os
 import pytest
 
 from tools.rig.recording import model
-from tools.rig.recording.reader import Reader
+from tools.rig.recording.reader import MAX_CALLS, Reader
 from tools.rig.recording.strace import role
-from tools.rig.recording.tracer import MAX_EVENTS, Tracer
+from tools.rig.recording.tracer import Tracer
 from tools.setup.errors import LadderError
 
 LISTENER = "3<TCP:[127.0.0.1:80]>"
@@ -20,7 +20,7 @@ def read(log, sleeps=None):
     """The scene lasts from second 1 to second 2."""
     with os.fdopen(os.memfd_create("log"), "w") as file:
         print(log, end="", file=file, flush=True)
-        tracer = Tracer(file.fileno(), [])
+        tracer = Tracer(file.fileno())
         tracer.follow_log()
         tracer.sleeps = sleeps or {}
         calls = tracer.calls(lambda fd, text: f"{fd}<{role(text, PEERS)}>")
@@ -102,10 +102,11 @@ def test_text_that_looks_like_a_descriptor_or_a_result_is_not_one():
     assert (call.with_result, call.clients) == ("write(pipe) = 9 bytes", [])
 
 
-def test_a_recording_is_cut_at_its_limit():
-    log = "".join(f"10 1.{n:06} getpid() = 10 <0.000000>\n" for n in range(2 * MAX_EVENTS))
-    recording = read(log)
-    assert (len(recording.events), recording.length) == (MAX_EVENTS, MAX_EVENTS)
+def test_a_long_recording_keeps_its_start_and_its_end():
+    log = "".join(f"10 1.{n:06} getpid() = 10 <0.000000>\n" for n in range(2 * MAX_CALLS))
+    recording, half = read(log), MAX_CALLS // 2
+    assert [event.start for event in recording.events] == [*range(half), *range(3 * half, 4 * half)]
+    assert recording.gap == [half, 3 * half] and f"{MAX_CALLS:,} calls" in recording.problems[0]
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format_version": 2}', '{"format_version": 1}'])

@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tools.bench import loads, processes, servers
+from tools.bench import contenders, loads
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
-from tools.bench.processes import Command
 from tools.bench.results import Case
-from tools.bench.servers import Contender, Launch, Setup
 from tools.bench.trial import Trial
 from tools.bench.views import View
+from tools.rig.launch import Program
+from tools.rig.peers import Peer
+from tools.rig.processes import Command
+from tools.rig.ways import Launch, Setup
 from tools.setup.paths import BUILD
 
 PROGRAM = BUILD / "bench" / "broadcast-bench"
@@ -49,7 +52,7 @@ def _alone(senders: int, receivers: int, messages: int, runs: int, trial: Trial)
     command: Command = [PROGRAM, "--channel", trial.contender.name, "--senders", senders]
     command = [*command, "--receivers", receivers, "--messages", messages, "--runs", runs]
     trial.record("load", command)
-    report = json.loads(processes.run(command, timeout=120).output)
+    report = json.loads(loads.run(command, timeout=120).output)
     received, missed = report["received"], report["missed"]
     trial.figures |= {
         "run_us": report["median_us"],
@@ -63,36 +66,32 @@ def _alone(senders: int, receivers: int, messages: int, runs: int, trial: Trial)
 def _plan_fanout(bench: Bench) -> list[Experiment]:
     # The stages share all of the topic code, so one stands for them all.
     stages = sorted(bench.stages, key=lambda stage: stage.name != FANOUT_STAGE)
-    programs = {stage.name: stage.program for stage in stages[:1]} | bench.binaries
-    contenders = [
-        servers.ladder_program(name, program, "--channel", channel)
-        for name, program in programs.items()
-        for channel in CHANNELS
-    ]
-    contenders += [_for_topics(peer.contender()) for peer in bench.peers if peer.name in PEERS]
+    brokers = [*map(contenders.of_stage, stages[:1]), *bench.added]
+    everyone = [each.with_flags("--channel", channel) for each in brokers for channel in CHANNELS]
+    everyone += [_for_topics(peer) for peer in bench.peers if peer.name in PEERS]
     experiments = []
     for subscribers in SUBSCRIBERS[::2] if bench.quick else SUBSCRIBERS:
         bursts = max(2000 // (subscribers + 6) // (10 if bench.quick else 1), 2)
         case: Case = {"load": "fanout", "subscribers": subscribers}
         run = partial(_fanout, subscribers, bursts)
-        experiments.append(Experiment(case, contenders, run, 3 if bench.quick else 5, 0.4))
+        experiments.append(Experiment(case, everyone, run, 3 if bench.quick else 5, 0.4))
     return experiments
 
 
-def _for_topics(peer: Contender) -> Contender:
+def _for_topics(peer: Peer) -> Contender:
     """ZeroMQ's proxy needs other sockets for topics than for requests."""
 
-    def launch(setup: Setup, folder: Path) -> Launch:
-        assert peer.launch
+    def way(setup: Setup, folder: Path) -> Launch:
         usual = peer.launch(setup, folder)
         return replace(usual, command=[*usual.command, "--topics"])
 
-    return replace(peer, launch=launch) if peer.name == "zeromq" else peer
+    usual = contenders.of_peer(peer)
+    return replace(usual, program=Program(peer.name, [way])) if peer.name == "zeromq" else usual
 
 
 def _fanout(subscribers: int, bursts: int, trial: Trial) -> None:
     per_burst = BURST * subscribers
-    with trial.serve(Setup("broker")) as server:
+    with trial.serve(Setup(protocol="broker")) as server:
         command: Command = [trial.contender.driver, "fanout", "--port", server.port, "--json"]
         command = [*command, "--subscribers", subscribers, "--size", EVENT_BYTES]
         load = loads.Load(

@@ -24,7 +24,7 @@ BURST_BYTES = 64
 
 def plan(bench: Bench) -> list[Experiment]:
     contenders = bench.contenders("broker", bench.if_wanted({"06-io-uring-tuned": ["--spin 200"]}))
-    restarted = [each for each in contenders if not each.lasting]  # The others stay pinned.
+    restarted = [each for each in contenders if not each.is_lasting]  # The others stay pinned.
     rounds = 3 if bench.quick else ROUNDS
     experiments = []
     for size in QUICK_SIZES if bench.quick else ROUND_TRIPS:

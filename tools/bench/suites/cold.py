@@ -1,27 +1,23 @@
 """Files that must come from the disk, beside a client that wants one that is in memory."""
 
-import os
-import shutil
-import tempfile
 import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tools.bench import loads, site
+from tools.bench import contenders, loads
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
-from tools.bench.processes import VoidError
-from tools.bench.servers import Setup
-from tools.bench.site import Resource
 from tools.bench.trial import Trial
 from tools.bench.views import View
-from tools.setup.paths import BUILD
+from tools.rig import site
+from tools.rig.site import Resource
+from tools.rig.ways import Setup
+from tools.setup.errors import FailedError
 
 CONNECTIONS = 16
 FILES = ("4K", "100K")
 HOT_BYTES = 4 << 10
-MARGIN_BYTES = 256 << 20
 EVICT_SECONDS = 20
 
 
@@ -56,26 +52,13 @@ def plan(bench: Bench) -> list[Experiment]:
 
 def make_sites(bench: Bench, files: tuple[str, ...], count: int) -> dict[str, ColdSite]:
     """`count` files of each size. Without a disk, it leaves a note and makes none."""
-    root = _folder_on_a_disk(bench, count * sum(site.SIZES[file] for file in files))
-    if root is None:
-        bench.notes.append(
-            "No temporary folder has room and lets files leave the page cache (tmpfs does not); "
-            "set TMPDIR to a folder on a disk."
-        )
+    if not (parent := site.place_on_a_disk(count * sum(site.SIZES[file] for file in files))):
+        bench.notes.append(f"Cold files are left out: {site.NO_DISK}.")
         return {}
+    root = bench.cleanup.enter_context(site.temporary(parent)).root
+    bench.placeholders[root] = "SCRATCH/cold"
     hot = site.add(root, "hot.bin", site.content(HOT_BYTES))
     return {file: _fill(root, hot, file, count) for file in files}
-
-
-def _folder_on_a_disk(bench: Bench, size: int) -> Path | None:
-    for parent in (bench.scratch, Path("/var/tmp"), BUILD):
-        if os.access(parent, os.W_OK) and shutil.disk_usage(parent).free > size + MARGIN_BYTES:
-            folder = tempfile.TemporaryDirectory(prefix="ladder-cold-", dir=parent)
-            root = Path(bench.cleanup.enter_context(folder))
-            if site.evict([site.add(root, "trial.bin", site.content(HOT_BYTES)).copy]):
-                bench.placeholders[root] = "SCRATCH/cold"
-                return root
-    return None
 
 
 def _fill(root: Path, hot: Resource, file: str, count: int) -> ColdSite:
@@ -85,6 +68,9 @@ def _fill(root: Path, hot: Resource, file: str, count: int) -> ColdSite:
 
 
 def run(trial: Trial, cold: ColdSite) -> None:
+    trial.contender.require(
+        contenders.FILES, contenders.KEEP_ALIVE, contenders.MANY, contenders.LENGTH
+    )
     with trial.serve(Setup(root=cold.root, cold=True)) as server:
         trial.warm_up(loads.probe(server, cold.hot, 200, CONNECTIONS))
         load = loads.probe(server, cold.cold, len(cold.files), CONNECTIONS, cold.hot, numbered=True)
@@ -106,7 +92,7 @@ def evict(files: list[Path]) -> None:
     for file in files:
         while not site.evict([file]):
             if time.monotonic() > deadline:
-                raise VoidError(f"{file.name} stayed in the page cache, so it would not be cold")
+                raise FailedError(f"{file.name} stayed in the page cache, so it would not be cold")
             time.sleep(0.01)
 
 

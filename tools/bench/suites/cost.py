@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from tools.bench import parts, sampling
+from tools.bench import flame, parts, sampling
+from tools.bench.contenders import KEEP_ALIVE, MANY
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
 from tools.bench.results import Case
@@ -22,13 +23,15 @@ def plan(bench: Bench) -> list[Experiment]:
     ]
 
 
-def run(trial: Trial, case: Case) -> None:
+def run(trial: Trial, case: Case, keep: list[flame.Stack] | None = None) -> None:
+    if case["load"] == "wrk":
+        trial.contender.require(KEEP_ALIVE, MANY)
     with runs.serving(trial, str(case["file"]), sampling.CONNECTIONS) as (server, resource):
-        assert server.program
         load = sampling.load_for(case, server, resource)
         trial.record("load", load.command)
-        pid = server.program.process.pid
-        trial.figures |= sampling.measure(pid, load, trial.placement, trial.folder)[0]
+        stacks = sampling.measure(trial, load)
+    if keep is not None:
+        keep += stacks
 
 
 SUITE = Suite(

@@ -2,23 +2,11 @@
 
 import json
 
-from tools.bench import processes
-from tools.bench.processes import Command, VoidError
+from tools.bench import loads
 from tools.bench.trial import Trial
-from tools.setup.errors import UnavailableError
-
-
-def output_of(command: Command, timeout: float) -> str:
-    """Raises UnavailableError, in the program's own words, if it cannot run here."""
-    try:
-        return processes.run(command, timeout).output
-    except VoidError as error:
-        _, unavailable, why = str(error).partition(f"{processes.ending(UnavailableError.status)}: ")
-        if unavailable:
-            raise UnavailableError(why) from error
-        raise
+from tools.rig.processes import Command
 
 
 def measure(trial: Trial, command: Command, timeout: float) -> None:
     trial.record("load", command)
-    trial.figures |= json.loads(output_of(command, timeout))
+    trial.figures |= json.loads(loads.run(command, timeout).output)

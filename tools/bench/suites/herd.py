@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from tools.bench import loads, metrics
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
 from tools.bench.results import Case
-from tools.bench.servers import Contender
 from tools.bench.suites import drivers, keepalive, runs
 from tools.bench.trial import Trial
 from tools.bench.views import View
@@ -86,7 +86,7 @@ def _experiment(
     contenders = []
     for wait, command in commands.items():
         try:
-            drivers.output_of([*command, "--check"], timeout=20)
+            loads.run([*command, "--check"], timeout=20)
             contenders.append(Contender(wait))
         except UnavailableError as refusal:
             bench.notes.append(f"Left out of {metrics.describe(case)}: {refusal}.")

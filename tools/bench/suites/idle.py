@@ -1,26 +1,27 @@
 """What connections cost while they do nothing: in memory, and to the one client that is active."""
 
-import http.client
-import socket
-import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 
-from tools.bench import loads, usage
+from tools.bench import loads
+from tools.bench.contenders import FILES, KEEP_ALIVE, LENGTH, MANY, Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
-from tools.bench.processes import VoidError
-from tools.bench.servers import Contender, Server, Setup
-from tools.bench.site import Resource
 from tools.bench.trial import Trial
 from tools.bench.views import View
+from tools.rig import usage
+from tools.rig.client import Client
+from tools.rig.script import BATCH, Script, request
+from tools.rig.server import Server
+from tools.rig.site import Resource
+from tools.rig.ways import LONG_IDLE_SECONDS, Setup
+from tools.setup.errors import FailedError, UnableError
 
-BATCH = 250
+PATIENCE_SECONDS = 20
 KERNEL_MEMORY_FROM = 1000  # Fewer connections are lost in the rest of the machine's noise.
 RAISE_LIMIT = "raise the descriptor limit, `ulimit -Hn`, to 32768"
 SPARE_CONNECTIONS = Setup.connections
-RESET_ON_CLOSE = struct.pack("ii", 1, 0)  # Or TIME_WAIT would use up the ephemeral ports.
 
 
 def plan(bench: Bench) -> list[Experiment]:
@@ -55,13 +56,17 @@ def able_to_hold(bench: Bench, contenders: list[Contender], idle: int) -> list[C
 
 
 def run(trial: Trial, idle: int, requests: int) -> None:
+    trial.contender.require(FILES, KEEP_ALIVE, MANY, LENGTH)
     resource = trial.bench.resource("4K")
-    with trial.serve(Setup(root=trial.bench.root, connections=idle + SPARE_CONNECTIONS)) as server:
-        assert server.program
+    # Opening so many may outlast a server's usual timeout.
+    timeout = LONG_IDLE_SECONDS if idle else None
+    setup = Setup(trial.bench.root, connections=idle + SPARE_CONNECTIONS, idle_seconds=timeout)
+    with trial.serve(setup) as server:
+        assert trial.meter
         trial.warm_up(loads.probe(server, resource, 100))
         kernel_before = usage.kernel_mib()
-        with idle_connections(server, resource, idle):
-            trial.figures["memory_mib"] = usage.memory_mib(server.program.process.pid)
+        with idle_connections(server, resource, idle, trial.contender.is_the_users):
+            trial.figures["memory_mib"] = trial.meter.memory_mib()
             if idle >= KERNEL_MEMORY_FROM:
                 trial.figures["kernel_mib"] = usage.kernel_mib() - kernel_before
             trial.measure(server, loads.probe(server, resource, requests))
@@ -72,54 +77,20 @@ def run(trial: Trial, idle: int, requests: int) -> None:
 
 @contextmanager
 def idle_connections(
-    server: Server, resource: Resource, count: int
-) -> Iterator[list[socket.socket]]:
+    server: Server, resource: Resource, count: int, may_have_a_limit: bool = False
+) -> Iterator[list[Client]]:
     """Each makes one request, which proves that it was accepted, and must then be left open."""
     body = resource.copy.read_bytes()
-    request = f"GET {resource.target} HTTP/1.1\r\nHost: {server.host}\r\n\r\n".encode()
-    with ExitStack() as stack:
-        opened: list[socket.socket] = []
+    with Script(server, patience=PATIENCE_SECONDS) as script:
         try:
-            while len(opened) < count:
-                size = min(BATCH, count - len(opened))
-                batch = [stack.enter_context(_connect(server)) for _ in range(size)]
-                for connection in batch:
-                    connection.sendall(request)
-                for connection in batch:
-                    _receive(connection, body)
-                opened += batch
-        except (OSError, http.client.HTTPException) as error:
-            raise VoidError(f"after {len(opened):,} idle connections: {error!r}") from error
-        yield opened
-        if closed := sum(not _is_quiet(connection) for connection in opened):
-            raise VoidError(f"the server closed {closed:,} of {count:,} idle connections")
-
-
-def _connect(server: Server) -> socket.socket:
-    connection = socket.create_connection((server.host, server.port), timeout=20)
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
-    return connection
-
-
-def _receive(connection: socket.socket, body: bytes) -> None:
-    """By hand, because http.client would take longer over 10,000 replies than the measurement."""
-    with connection.makefile("rb") as reply:
-        status = reply.readline(loads.MAX_HEAD_BYTES)
-        if status.split()[1:2] != [b"200"]:
-            raise http.client.HTTPException(f"the reply began {status[:40]!r}")
-        while reply.readline(loads.MAX_HEAD_BYTES).strip():
-            pass
-        if reply.read(len(body)) != body:
-            raise http.client.HTTPException("the body was wrong")
-
-
-def _is_quiet(connection: socket.socket) -> bool:
-    connection.setblocking(False)
-    try:
-        connection.recv(1)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+            script.gather(count, request(resource.target, close=False), body)
+        except FailedError as error:
+            if may_have_a_limit and len(script.clients) > BATCH:
+                raise UnableError(f"it cannot hold {count:,} connections: {error}") from None
+            raise
+        yield script.clients
+        if closed := sum(not client.is_quiet(0) for client in script.clients):
+            raise FailedError(f"the server closed {closed:,} of {count:,} idle connections")
 
 
 SUITE = Suite(

@@ -1,12 +1,12 @@
 """Connections that stay open, so that the cost of a request is not lost in that of a connection."""
 
-from tools.bench import site
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
 from tools.bench.results import Case
-from tools.bench.servers import Contender
 from tools.bench.suites import runs
 from tools.bench.views import View
+from tools.rig import site
 
 WRK_SECONDS = 0.4
 ACCEPT_MODES = {"03-epoll": ["--accept shared", "--accept reuseport"]}

@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
-from tools.bench.results import Case
-from tools.bench.servers import Contender
+from tools.bench.results import OWN_PAGE, Case
 from tools.bench.suites import cold, idle, runs
 from tools.bench.views import View
 
@@ -25,17 +25,16 @@ def plan(bench: Bench) -> list[Experiment]:
     case: Case = {"load": "ab", "file": file, "clients": runs.CONNECTIONS}
     ab = runs.ab(file, AB_REQUESTS, runs.CONNECTIONS)
     echo = runs.echo(ECHO_BYTES, ROUND_TRIPS)
-    brokers = _ours(bench, bench.contenders("broker"))
+    brokers = bench.contenders("broker")
+    with_files = [each for each in servers if each.own_page is None]
+    with_a_page = [each for each in servers if each.own_page is not None]
+    ab_on_page = runs.ab(OWN_PAGE, AB_REQUESTS, runs.CONNECTIONS)
     return [
-        Experiment(case, servers, ab, rounds=5, seconds=0.5),
-        *_on_open_connections(bench, _ours(bench, servers)),
+        Experiment(case, with_files, ab, rounds=5, seconds=0.5),
+        Experiment(case | {"file": OWN_PAGE}, with_a_page, ab_on_page, rounds=5, seconds=0.5),
+        *_on_open_connections(bench, [each for each in servers if not each.remote]),
         Experiment({"load": "echo", "size": ECHO_BYTES}, brokers, echo, rounds=3, seconds=0.3),
     ]
-
-
-def _ours(bench: Bench, contenders: list[Contender]) -> list[Contender]:
-    """A student's first server should not be marked void for having no keep-alive, or no broker."""
-    return [each for each in contenders if each.launch and each.name not in bench.binaries]
 
 
 def _on_open_connections(bench: Bench, servers: list[Contender]) -> list[Experiment]:

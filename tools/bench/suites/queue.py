@@ -4,14 +4,14 @@ import json
 import re
 from functools import partial
 
-from tools.bench import processes, servers
+from tools.bench import contenders, loads
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
-from tools.bench.processes import VoidError
-from tools.bench.servers import Contender
 from tools.bench.suites import runs
 from tools.bench.trial import Trial
 from tools.bench.views import View
+from tools.setup.errors import FailedError
 from tools.setup.paths import BUILD
 
 STAGE = "02-thread-pool"
@@ -36,9 +36,9 @@ def plan(bench: Bench) -> list[Experiment]:
         )
         for threads, names in _cases().items()
     ]
-    pools = [servers.ladder_program(STAGE, stage.program)]
-    pools += [servers.ladder_program(STAGE, stage.program, "--queue", q) for q in OTHER_QUEUES]
-    pools += [servers.ladder_program(name, path) for name, path in bench.binaries.items()]
+    pools = [contenders.of_stage(stage)]
+    pools += [contenders.of_stage(stage, "--queue", queue) for queue in OTHER_QUEUES]
+    pools += [each for each in bench.added if each.name not in [pool.name for pool in pools]]
     return alone + [
         Experiment(
             {"load": "wrk", "file": "page", "threads": threads},
@@ -54,7 +54,7 @@ def plan(bench: Bench) -> list[Experiment]:
 def _cases() -> dict[int, dict[str, str]]:
     """For each number of threads, each queue's name in Google Benchmark."""
     cases: dict[int, dict[str, str]] = {}
-    for name in processes.run([PROGRAM, "--benchmark_list_tests"], timeout=20).output.split():
+    for name in loads.run([PROGRAM, "--benchmark_list_tests"], timeout=20).output.split():
         if match := CASE_NAME.fullmatch(name):
             cases.setdefault(int(match[2]), {})[match[1]] = name
     return cases
@@ -64,9 +64,9 @@ def _run_alone(trial: Trial, names: dict[str, str]) -> None:
     name = names[trial.contender.name]
     flags = [f"--benchmark_filter=^{name}$", "--benchmark_min_time=0.1", "--benchmark_format=json"]
     trial.record("load", [PROGRAM, *flags])
-    [report] = json.loads(processes.run([PROGRAM, *flags], timeout=120).output)["benchmarks"]
+    [report] = json.loads(loads.run([PROGRAM, *flags], timeout=120).output)["benchmarks"]
     if report.get("error_occurred"):
-        raise VoidError(report["error_message"])
+        raise FailedError(report["error_message"])
     trial.figures["item_ns"] = 1e9 / report["items_per_second"]
 
 

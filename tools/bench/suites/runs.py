@@ -3,10 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tools.bench import loads, site
-from tools.bench.servers import Server, Setup
-from tools.bench.site import Resource
+from tools.bench import loads
+from tools.bench.contenders import FILES, KEEP_ALIVE, LENGTH, MANY
+from tools.bench.results import OWN_PAGE
 from tools.bench.trial import Trial
+from tools.rig import site
+from tools.rig.script import fetch
+from tools.rig.server import Server
+from tools.rig.site import Resource
+from tools.rig.ways import Setup
+from tools.setup.errors import FailedError
 
 Run = Callable[[Trial], None]
 
@@ -24,20 +30,40 @@ def serving(
 ) -> Iterator[tuple[Server, Resource]]:
     """A warm server. ab and wrk look at no body, so every byte is checked before and after them."""
     bench = trial.bench
-    resource = bench.resource(file)
-    if bench.remote and trial.contender.address:
+    contender = trial.contender
+    if file == OWN_PAGE:
+        resource = site.add(trial.folder, "page", contender.own_page or b"", target="/")
+    else:
+        contender.require(FILES)
+        resource = bench.resource(file)
+    if bench.remote and contender.remote:
         resource = Resource(bench.remote[1], resource.copy)
-    if file == "page" and not trial.contender.has_page:  # Spares a peer the search for an index.
+    if file == "page" and not contender.has_page:  # Spares a peer the search for an index.
         resource = Resource(f"/{resource.copy.name}", resource.copy)
-    setup = Setup(root=bench.root, page=file == "page", file_bytes=resource.size, threads=threads)
+    setup = Setup(bench.root, page=file == "page", file_bytes=resource.size, threads=threads)
     with trial.serve(setup) as server:
-        trial.warm_up(loads.probe(server, resource, WARM_UP_REQUESTS, connections))
+        if contender.lacks.keys() & {MANY, KEEP_ALIVE, LENGTH}:
+            verify(server, resource)
+            trial.warm_up(loads.ab(server, resource, WARM_UP_REQUESTS, clients=1))
+        else:
+            trial.warm_up(loads.probe(server, resource, WARM_UP_REQUESTS, connections))
         yield server, resource
-        site.verify(server, resource)
+        verify(server, resource)
+
+
+def verify(server: Server, resource: Resource) -> None:
+    body = fetch(server, resource.target)
+    if body != resource.copy.read_bytes():
+        raise FailedError(
+            f"GET {resource.target} got the wrong body ({len(body):,} bytes; "
+            f"the right one has {resource.size:,})"
+        )
 
 
 def ab(file: str, requests: int, clients: int, keep: bool = False) -> Run:
     def run(trial: Trial) -> None:
+        if keep:
+            trial.contender.require(KEEP_ALIVE, MANY)
         with serving(trial, file, clients) as (server, resource):
             trial.measure(server, loads.ab(server, resource, requests, clients, keep))
             # With keep-alive it takes many requests to dwarf the calls that open the connections.
@@ -49,6 +75,7 @@ def ab(file: str, requests: int, clients: int, keep: bool = False) -> Run:
 
 def wrk(file: str, seconds: float, threads: int = 1) -> Run:
     def run(trial: Trial) -> None:
+        trial.contender.require(KEEP_ALIVE, MANY)
         with serving(trial, file, CONNECTIONS, threads) as (server, resource):
             ours = min(len(trial.placement.load), 2 * threads, WRK_MAX_THREADS)
             # wrk shares the connections out equally, and drops the remainder.
@@ -65,7 +92,7 @@ def echo(size: int, requests: int, burst: int = 0, pinned: bool = True, threads:
     def run(trial: Trial) -> None:
         driver = trial.contender.driver
         with (
-            trial.serve(Setup("broker", threads=threads), pinned) as server,
+            trial.serve(Setup(protocol="broker", threads=threads), pinned) as server,
             trial.worker([driver, "worker", "--port", server.port, "--window", burst or 1]) as echo,
         ):
             trial.measure(server, loads.echo(driver, server, size, requests, burst), echo)

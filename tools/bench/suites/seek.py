@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from tools.bench import processes
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
-from tools.bench.servers import Contender
 from tools.bench.suites import drivers
 from tools.bench.trial import Trial
 from tools.bench.views import View
+from tools.rig import processes
 from tools.setup.paths import BUILD
 
 PROGRAM = BUILD / "bench" / "seek-bench"

@@ -1,21 +1,21 @@
 """What TLS adds to a request on an open connection, beside nginx with the same cipher."""
 
-import socket
 import ssl
-from dataclasses import replace
 from pathlib import Path
 
-from tools.bench import loads, processes, site
+from tools.bench import loads
+from tools.bench.contenders import FILES, KEEP_ALIVE, MANY
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
-from tools.bench.ports import LOOPBACK
-from tools.bench.processes import VoidError
-from tools.bench.servers import Server, Setup
 from tools.bench.suites import runs
 from tools.bench.trial import Trial
 from tools.bench.views import View
+from tools.rig.ports import LOOPBACK
+from tools.rig.script import Script
+from tools.rig.server import Server
+from tools.rig.ways import Setup
 from tools.setup import build
-from tools.setup.errors import UnavailableError
+from tools.setup.errors import FailedError, UnavailableError
 
 # With TLS a run begins with 100 handshakes, which must be a small part of it. They still decide
 # the worst latencies, so no view shows those.
@@ -47,37 +47,31 @@ def plan(bench: Bench) -> list[Experiment]:
 def _make_certificate(file: Path) -> Path:
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", str(file)]
     names = ["-subj", "/CN=bench", "-addext", f"subjectAltName=IP:{LOOPBACK}"]
-    processes.run(["openssl", "req", "-x509", "-days", 2, *key, *names, "-out", file], timeout=60)
+    loads.run(["openssl", "req", "-x509", "-days", 2, *key, *names, "-out", file], timeout=60)
     return file
 
 
 def _wrk(file: str, seconds: float, certificate: Path | None) -> runs.Run:
     def run(trial: Trial) -> None:
+        trial.contender.require(FILES, KEEP_ALIVE, MANY)
         resource = trial.bench.resource(file)
-        with trial.serve(Setup(root=trial.bench.root, certificate=certificate)) as started:
-            server = replace(started, certificate=certificate)
+        with trial.serve(Setup(root=trial.bench.root, certificate=certificate)) as server:
             if certificate:
                 _check_cipher(server)
-            site.verify(server, resource)
+            runs.verify(server, resource)
             trial.warm_up(loads.wrk(server, resource, WARM_UP_SECONDS, 1, 1))
             trial.measure(server, loads.wrk(server, resource, seconds, runs.CONNECTIONS, 1))
-            site.verify(server, resource)
+            runs.verify(server, resource)
 
     return run
 
 
 def _check_cipher(server: Server) -> None:
-    trust = ssl.create_default_context(cafile=server.certificate)
-    try:
-        with (
-            socket.create_connection((server.host, server.port), timeout=10) as plain,
-            trust.wrap_socket(plain, server_hostname=server.host) as connection,
-        ):
-            chosen = connection.cipher()
-    except OSError as error:
-        raise VoidError(f"the TLS handshake failed: {error!r}") from error
+    with Script(server) as script:
+        connection = script.connect().socket
+        chosen = connection.cipher() if isinstance(connection, ssl.SSLSocket) else None
     if not chosen or chosen[0] != CIPHER:
-        raise VoidError(f"the server chose the cipher {chosen}, not {CIPHER}")
+        raise FailedError(f"the server chose the cipher {chosen}, not {CIPHER}")
 
 
 SUITE = Suite(

@@ -1,9 +1,9 @@
 """What each of stage 06's optimisations buys, measured by turning it off."""
 
+from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.plan import Experiment, Suite
 from tools.bench.results import Case
-from tools.bench.servers import Contender
 from tools.bench.suites import runs
 from tools.bench.views import View
 

@@ -5,6 +5,7 @@ from dataclasses import MISSING, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
+from tools.rig.client import Role
 from tools.setup.errors import LadderError
 from tools.setup.paths import DOCS
 
@@ -12,6 +13,8 @@ FORMAT_VERSION = 1
 RECORDED = DOCS / "scenes"
 LONG_POLL = 20  # Descriptors. From this many, a poll's list is worth a mention.
 IDLE = "idle client"  # The name of every one of them.
+OTHER = "another client"  # Of every one that has no lane of its own.
+FAILS = "the case fails"  # The name of that step.
 
 
 @dataclass
@@ -35,6 +38,12 @@ class Event:
     submitted_in: int | None = None
     completed_in: int | None = None
     multishot: bool = False
+    # For the text view: what each descriptor among its arguments is, the constant that says what
+    # it does, its result in one word, and its place in strace's log.
+    descriptors: list[str] = field(default_factory=list)
+    keyword: str = ""
+    returned: str = ""
+    place: int = 0
 
     @property
     def text(self) -> str:
@@ -69,7 +78,7 @@ class Event:
 @dataclass
 class Client:
     name: str
-    role: Literal["client", "worker", "idle", "disk"]
+    role: Role
     start: int
     end: int
     asked: int | None = None  # When it had sent its whole request.
@@ -100,6 +109,13 @@ class Recording:
     threads: list[Thread]
     events: list[Event]
     problems: list[str] = field(default_factory=list)  # With the server, or with the recording.
+    failure: str = ""  # Why the script failed, which it did at the very end.
+    is_complete: bool = True  # Whether the script ran to its end, or to its failure.
+    gap: list[int] = field(default_factory=list)  # From when and until when calls are left out.
+
+    @property
+    def is_sample(self) -> bool:
+        return bool(self.gap) or any(client.name == OTHER for client in self.clients)
 
     @property
     def calls(self) -> list[Event]:
@@ -147,6 +163,9 @@ class Show:
         stored = {"format_version": FORMAT_VERSION, **asdict(self)}
         defaults = {one.name: one.default for one in fields(Event) if one.default is not MISSING}
         for recording in stored["recordings"]:
+            for key, usual in (("failure", ""), ("is_complete", True), ("gap", [])):
+                if recording[key] == usual:
+                    del recording[key]
             recording["events"] = [
                 {key: value for key, value in event.items() if value != defaults.get(key, [])}
                 for event in recording["events"]

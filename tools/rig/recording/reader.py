@@ -1,20 +1,22 @@
 """Turns strace's calls into the threads, calls and operations of a recording."""
 
+import errno
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import replace
 from itertools import chain
 
 from tools.rig.recording import meanings, purposes, queues, strace
-from tools.rig.recording.model import Event, Recording, Thread, some
+from tools.rig.recording.model import OTHER, Event, Recording, Thread, duration, some
 from tools.rig.recording.strace import Call
-from tools.rig.recording.tracer import MAX_EVENTS, Tracer
-from tools.watch.trace.events import keyword
+from tools.rig.recording.tracer import Tracer
 
 NAMED = r"(\d+)<([^<>]*)>"  # A descriptor, such as 7<quick 1>.
 EPOLL_DATA = r"events=([\w|]+), data=(\{[^}]*\}|\w+)"
-MAX_DETAIL = 240
+MAX_CALLS = 3000  # Of more, the first half and the last half are kept.
 MOST_IDLE_LANES = 4  # More threads than this that wait alike share one lane.
+MOST_THREAD_LANES = 16
 
 
 class Reader:
@@ -22,7 +24,7 @@ class Reader:
 
     def __init__(self, tracer: Tracer, origin: float, end: float, owners: dict[str, str]) -> None:
         self.origin, self.end = origin, end
-        self.is_cut = False
+        self._gap, self._left_out = (end, end), 0
         self._sleeps, self._owners = tracer.sleeps, owners
         self._endings = strace.endings(tracer.text())
         self._events: list[Event] = []
@@ -48,23 +50,32 @@ class Reader:
             if event.unfinished:
                 event.end = length
         self._events = [event for event in self._events if event.end >= 0]
+        self._events = [one for one in self._events if not self._is_in_gap(one.start, one.end)]
         threads = self._threads(length)
         events = _fold_idle_operations(self._events)
         self._link(events)
         _infer_clients(events)
         for event in events:
             meanings.explain(event, events)
-            if len(event.detail) > MAX_DETAIL:
-                event.detail = f"{event.detail[: MAX_DETAIL - 60]} … {event.detail[-60:]}"
-        return Recording(title, length, [], threads, events)
+        recording = Recording(title, length, [], threads, events)
+        if self._left_out:
+            recording.gap = [self.time(edge) for edge in self._gap]
+            start, end = map(duration, recording.gap)
+            recording.problems.append(
+                f"This is a sample: {self._left_out:,} calls from {start} to {end} are left out."
+            )
+        return recording
+
+    def _is_in_gap(self, start: int, end: int) -> bool:
+        return self.time(self._gap[0]) <= start and end < self.time(self._gap[1])
 
     def _see(self, thread: int, time: float) -> None:
         self._first_seen[thread] = min(time, self._first_seen.get(thread, time))
 
     def _within_limit(self, calls: list[Call]) -> list[Call]:
         starts = sorted(call.start for call in calls if self.origin <= call.start < self.end)
-        if len(starts) > MAX_EVENTS:
-            self.end, self.is_cut = starts[MAX_EVENTS], True
+        if len(starts) > MAX_CALLS:
+            self._gap = starts[MAX_CALLS // 2], starts[-MAX_CALLS // 2]
         return [
             replace(call, result="") if call.end > self.end else call
             for call in calls
@@ -79,7 +90,13 @@ class Reader:
                 accept.result, accept.clients = name, self._clients([name])
         for submission in queues.submissions(call):
             self._submit(call, submission)
-        if not queues.is_note(call):
+        is_left_out = self._gap[0] <= call.start and call.end < self._gap[1]
+        if is_left_out and not queues.is_note(call) and call.name != "epoll_ctl":
+            self._left_out += 1
+            self._last_call.pop(call.thread, None)
+            self._queued.pop(call.thread, None)
+        elif not queues.is_note(call):
+            self._left_out += is_left_out
             event = self._last_call[call.thread] = self._system_call(call)
             self._events.append(event)
             if call.name in ("io_uring_enter", "io_submit"):
@@ -92,7 +109,7 @@ class Reader:
 
     def _system_call(self, call: Call) -> Event:
         family = purposes.FAMILY.get(call.name, call.name)
-        names = [name for _, name in re.findall(NAMED, call.without_strings)]
+        names = descriptors = [name for _, name in re.findall(NAMED, call.without_strings)]
         if family in ("epoll_ctl", "sendfile"):
             names = names[1:] if family == "epoll_ctl" else names[::-1]
         if family == "openat2":
@@ -111,13 +128,19 @@ class Reader:
             detail=f"{call.name}({call.arguments}"
             + (f") = {call.result}" if call.result else " …"),
             clients=self._clients(names),
+            descriptors=descriptors,
+            keyword=call.keyword,
+            returned=re.sub(NAMED, r"\2", call.result.removeprefix("-1 ")).partition(" ")[0],
+            place=call.ended,
         )
-        for before, after, for_disk in self._sleeps.get(call.thread, []):
-            if call.start <= before and after <= call.end:
+        sleeps = self._sleeps.get(call.thread, [])
+        first, last = (bisect_left(sleeps, (edge,)) for edge in (call.start, call.end))
+        for _, after, for_disk in sleeps[first:last]:
+            if after <= call.end:
                 has_file = any(".bin>" in text for text in (call.without_strings, call.result))
                 event.sleep = "disk" if for_disk and has_file else "blocked"
         event.result = meanings.result_of_call(call)
-        event.meaning = meanings.purpose_of_call(call, event.subject, keyword(call))
+        event.meaning = meanings.purpose_of_call(call, event.subject, call.keyword)
         if family == "accept" and (accepted := re.fullmatch(NAMED, call.result)):
             event.result, event.clients = accepted[2], self._clients([accepted[2]])
         elif family == "clone" and call.result.isdecimal():
@@ -161,6 +184,7 @@ class Reader:
             detail=submission.fields,
             clients=self._clients([subject]),
             multishot=submission.multishot,
+            place=call.ended,
         )
         self._events.append(operation)
         self._queued[call.thread].append(operation)
@@ -187,7 +211,8 @@ class Reader:
             )
             candidates.append(sequel)
             self._events.append(sequel)
-        operation.unfinished = False
+        operation.unfinished, operation.place = False, call.ended
+        operation.returned = errno.errorcode.get(-completion.result, str(completion.result))
         operation.result = meanings.result_of_operation(operation.name, completion.result)
         operation.detail += f"; res={completion.result}"
         if operation.name == "accept" and completion.result >= 0:
@@ -215,6 +240,7 @@ class Reader:
             folded = {thread.name for thread in rest}
             threads = [thread for thread in threads if thread.name not in folded]
             self._events = [event for event in self._events if event.who not in folded]
+        threads = _sample_of_threads(threads, events)
         threads.sort(key=lambda thread: thread.copies)
         names: dict[str, str] = {}
         for index, thread in enumerate(threads, 1):
@@ -239,11 +265,27 @@ class Reader:
                     call.clients = list(dict.fromkeys([*call.clients, *operation.clients]))
 
 
+def _sample_of_threads(threads: list[Thread], events: dict[str, list[Event]]) -> list[Thread]:
+    """The first, and those that work for a client that has a lane. The rest share an empty one."""
+    if len(threads) <= MOST_THREAD_LANES:
+        return threads
+
+    def is_wanted(thread: Thread) -> bool:
+        return any(set(event.clients) - {OTHER} for event in events[thread.name])
+
+    ranked = [threads[0], *sorted(threads[1:], key=lambda thread: not is_wanted(thread))]
+    kept, rest = ranked[: MOST_THREAD_LANES - 1], ranked[MOST_THREAD_LANES - 1 :]
+    start, end = min(thread.start for thread in rest), max(thread.end for thread in rest)
+    folded = Thread("the rest", start, end, sum(thread.copies for thread in rest))
+    return [*sorted(kept, key=lambda thread: thread.start), folded]
+
+
 def _fold_idle_operations(events: list[Event]) -> list[Event]:
     firsts: dict[tuple[str, str], Event] = {}
     kept = []
     for event in events:
-        if event.kind == "operation" and event.is_idle:
+        is_anothers = event.unfinished and event.subject == OTHER
+        if event.kind == "operation" and (event.is_idle or is_anothers):
             first = firsts.setdefault((event.who, event.text), event)
             if first is not event:
                 first.copies += 1

@@ -9,6 +9,13 @@ UNFINISHED = " <unfinished ...>"
 STRING = r'"(?:[^"\\]|\\.)*"'
 # A descriptor with strace's note on it, such as 5<TCP:[127.0.0.1:80->127.0.0.1:4000]>.
 DESCRIPTOR = r"(\d+)<((?:->|<[^>]*>|[^<>])*)>"
+KEYWORDS = r"EPOLL_CTL_\w+|FUTEX_(?:WAIT|WAKE)|SHUT_\w+|\b(?:SO|TCP|F)_[A-Z_]+|FIONREAD|[ST]IOCOUTQ"
+# strace's names for constants that the source calls something else.
+SPELLINGS = {
+    "TIOCOUTQ": "SIOCOUTQ",
+    "SO_RCVTIMEO_OLD": "SO_RCVTIMEO",
+    "SO_SNDTIMEO_OLD": "SO_SNDTIMEO",
+}
 
 # Gives the text to put in place of a descriptor, from its number and strace's note.
 Namer = Callable[[int, str], str]
@@ -20,8 +27,7 @@ class Call:
     name: str
     arguments: str
     result: str  # Empty if it had not returned when the log ended.
-    began: int  # Offsets into the log.
-    ended: int
+    ended: int  # An offset into the log.
     start: float  # Seconds since 1970.
     end: float
 
@@ -30,12 +36,18 @@ class Call:
         """The arguments, without text that could be mistaken for other arguments."""
         return re.sub(STRING, '""', self.arguments)
 
+    @property
+    def keyword(self) -> str:
+        """The one constant among the arguments that says what the call does, if there is one."""
+        found = re.search(KEYWORDS, self.without_strings)
+        return SPELLINGS.get(found[0], found[0]) if found else ""
+
 
 def read_calls(log: str, name: Namer) -> Iterator[Call]:
     """The calls in the order in which they returned, and then those that have not."""
-    unfinished: dict[int, tuple[int, float, str]] = {}
+    unfinished: dict[int, tuple[float, str]] = {}
     for line in re.finditer(r"^(\d+) +([\d.]+) (.*)(\n)?", log, re.MULTILINE):
-        thread, began, start = int(line[1]), line.start(), float(line[2])
+        thread, start = int(line[1]), float(line[2])
         text, seconds = line[3], 0.0
         if duration := re.search(r" <(\d+\.\d+)>$", text[-20:]):
             text, seconds = text.removesuffix(duration[0]), float(duration[1])
@@ -44,17 +56,17 @@ def read_calls(log: str, name: Namer) -> Iterator[Call]:
         # When another thread interrupts, strace splits a call over two lines.
         if (resumed := re.match(r"<\.\.\. \w+ resumed>", text)) and thread in unfinished:
             end = start
-            began, start, first_part = unfinished.pop(thread)
+            start, first_part = unfinished.pop(thread)
             text = first_part + text[resumed.end() :]
         if text.startswith("+++"):
             unfinished.pop(thread, None)
         elif text.endswith(UNFINISHED) or not line[4]:
-            unfinished[thread] = began, start, text.removesuffix(UNFINISHED)
+            unfinished[thread] = start, text.removesuffix(UNFINISHED)
         elif call := re.fullmatch(r"(\w+)\((.*)\) += (.*)", text):
-            yield Call(thread, call[1], call[2], call[3], began, line.end(), start, end)
-    for thread, (began, start, text) in unfinished.items():
+            yield Call(thread, call[1], call[2], call[3], line.end(), start, end)
+    for thread, (start, text) in unfinished.items():
         if call := re.fullmatch(r"(\w+)\((.*?),? *", text):
-            yield Call(thread, call[1], call[2], "", began, len(log), start, math.inf)
+            yield Call(thread, call[1], call[2], "", len(log), start, math.inf)
 
 
 def endings(log: str) -> dict[int, float]:

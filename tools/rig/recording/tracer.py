@@ -4,25 +4,24 @@ import os
 import re
 import time
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 
 from tools.rig import launch
 from tools.rig.recording.strace import Call, Namer, read_calls
+from tools.rig.server import Server, state_of
+from tools.rig.ways import Setup
 from tools.setup import build, packages
 from tools.setup.errors import LadderError, UnavailableError
-from tools.setup.paths import BUILD
+from tools.setup.paths import BUILD, ROOT
 
-MAX_LOG_BYTES = 16 << 20
-MAX_EVENTS = 3000  # In what we show of it.
+MAX_LOG_BYTES = 64 << 20
 EXIT_SECONDS = 0.5
-PATIENCE_SECONDS = 5  # For a reply.
-# With thread numbers, times, and a note on what each descriptor is.
-STRACE = ["strace", "-f", "-ttt", "-T", "-yy"]
+# With thread numbers and times, and room for every block of a large io_submit.
+STRACE = ["strace", "-f", "-ttt", "-T", "-s", "128"]
 # A thread's states. S is the usual sleep, and D one that no signal ends, as for the disk.
-ANY_SLEEP, GONE = b"SD", b"XZ"
+ANY_SLEEP, GONE = "SD", "XZ"
 ACTIVE = rb"(?m)^(\d+) "
 # A new thread is awake before it has a line of its own.
 STARTED = rb"(?m)^\d+ +[\d.]+ (?:<\.\.\. )?(?:clone3?|v?fork)\b.* = (\d+) <"
@@ -32,12 +31,15 @@ PTRACE_REMEDY = (
 )
 
 
+class LogFullError(Exception):
+    """It ends the script."""
+
+
 class Tracer:
     """Times are those of time.time(), the clock that strace uses."""
 
-    def __init__(self, log: int, flags: list[str]) -> None:
-        self.flags = flags  # The server's.
-        self.process: launch.Process | None = None
+    def __init__(self, log: int) -> None:
+        self.server: Server | None = None  # If it has listened.
         self.size = 0  # Of the log, as far as we have read it.
         # When each thread was seen asleep: between two times, and whether in state D.
         self.sleeps: dict[int, list[tuple[float, float, bool]]] = {}
@@ -51,31 +53,33 @@ class Tracer:
     def is_full(self) -> bool:
         return self.size >= MAX_LOG_BYTES
 
-    @property
-    def address(self) -> tuple[str, int] | None:
-        """None if the server never listened."""
-        process = self.process
-        return (process.host, process.port) if process and process.port else None
-
     def ending(self) -> str:
         """How the server has ended, or nothing if it runs. strace ends as its program did."""
+        process = self.server.process if self.server else None
         deadline = time.monotonic() + EXIT_SECONDS
-        while not self.is_quiet() and time.monotonic() < deadline:
-            time.sleep(0.01)  # Its sockets close before it is gone.
-        has_ended = not self._threads and not self.is_full
-        return self.process.ending() if self.process and has_ended else ""
+        with suppress(LogFullError):
+            while not self.is_quiet() and time.monotonic() < deadline:
+                time.sleep(0.01)  # Its sockets close before it is gone.
+        if not process or self._threads or process.status(EXIT_SECONDS) is None:
+            return ""
+        return process.ending()
+
+    def now(self) -> float:
+        """A time before which no call ends that is still missing from the log."""
+        self.follow_log()
+        return self._growth[-1][1]
 
     def follow_log(self) -> bool:
         """Reads on in the log. Returns whether it has grown."""
         now = time.time()
         available = min(os.fstat(self._log).st_size, MAX_LOG_BYTES) - self.size
         more = os.pread(self._log, available, self.size)
-        if not more:
-            if self._growth and self._growth[-1][0] == self.size:
-                self._growth.pop()
-            self._growth.append((self.size, now))
-            return False
         self.size += len(more)
+        if self._growth and not more:
+            self._growth.pop()
+        self._growth.append((self.size, now))
+        if not more:
+            return False
         text = self._last_line + more
         self._last_line = text.rpartition(b"\n")[2]
         active = {int(number) for number in re.findall(ACTIVE, text) + re.findall(STARTED, text)}
@@ -88,8 +92,10 @@ class Tracer:
         self.follow_log()
         for thread in list(self._awake):
             self._state(thread)
+        if self.is_full:
+            raise LogFullError
 
-    def is_quiet(self, sleeps: bytes = b"S") -> bool:
+    def is_quiet(self, sleeps: str = "S") -> bool:
         """Whether every thread is in one of those states. One that woke another meanwhile would
         be in the log.
         """
@@ -101,12 +107,12 @@ class Tracer:
             and not self.follow_log()
         )
 
-    def _state(self, thread: int) -> int:
+    def _state(self, thread: int) -> str:
         before, state = time.time(), state_of(thread)
         if state in GONE:
             self._threads.discard(thread)
         elif state in ANY_SLEEP and thread in self._awake:
-            self.sleeps.setdefault(thread, []).append((before, time.time(), state == ord("D")))
+            self.sleeps.setdefault(thread, []).append((before, time.time(), state == "D"))
         if state in GONE + ANY_SLEEP:
             self._awake.discard(thread)
         return state
@@ -128,50 +134,47 @@ class Tracer:
         return replace(call, end=max(call.end, self._growth[index - 1][1])) if index else call
 
 
-def state_of(thread: int) -> int:
-    """The kernel's letter for it. A thread that waits for strace has a t, and is not asleep."""
-    try:
-        with open(f"/proc/{thread}/task/{thread}/stat", "rb", buffering=0) as stat:
-            return stat.read(512).rpartition(b") ")[2][0]
-    except (FileNotFoundError, ProcessLookupError):
-        return GONE[0]
-
-
 @contextmanager
 def traced(
-    server: launch.Server, arguments: Sequence[str], threads: int, width: int = 64
+    program: launch.Program, setup: Setup, options: launch.Options, names_peers: bool = True
 ) -> Iterator[Tracer]:
-    """Builds and starts the server. strace cuts each string and each array at `width`."""
+    """To name a socket's peer, strace searches all sockets, which is too slow for thousands."""
     packages.ensure(["strace"])
-    program = launch.built(server)
-    has_threads = any(flag.lower().startswith("--threads") for flag in server.flags)
-    default = [] if has_threads or server.has_one_page else ["--threads", str(threads)]
     with ExitStack() as cleanup:
         # In memory, so that a busy disk holds up neither strace nor us.
         cleanup.callback(os.close, log := os.memfd_create("strace"))
-        tracer = Tracer(log, [*default, *server.flags] if server.stage else [*server.flags])
-        output = f"/proc/{os.getpid()}/fd/{log}"
-        strace = [*STRACE, "-s", str(width), "-o", output, *_environment(program)]
+        tracer = Tracer(log)
+        strace = [*STRACE, "-yy" if names_peers else "-y", "-o", f"/proc/{os.getpid()}/fd/{log}"]
 
-        def has_run_away() -> bool:
-            return os.fstat(log).st_size >= MAX_LOG_BYTES
+        def look() -> None:
+            with suppress(LogFullError):
+                tracer.look()
 
+        options = replace(
+            options,
+            under=[*strace, *_preloading()],
+            give_up=lambda: os.fstat(log).st_size >= MAX_LOG_BYTES,
+            on_hang=look,
+        )
         try:
-            started = launch.running(server, program, [*arguments, *default], strace, has_run_away)
-            tracer.process = cleanup.enter_context(started)
+            server = cleanup.enter_context(launch.started(program, setup, options))
+            tracer.server = replace(server, is_traced=True)
+            look()
+        except launch.NeverListenedError:
+            pass
         except LadderError as error:
             if not re.search("strace: .*ptrace", str(error), re.IGNORECASE):
                 raise
             raise UnavailableError(
                 f"this system forbids ptrace, which strace needs; {PTRACE_REMEDY}"
             ) from None
-        tracer.look()
         yield tracer
 
 
-def _environment(program: Path) -> list[str]:
-    has_queues = re.search(rb"lib(uring|aio)\.so", program.read_bytes())
-    if not has_queues or packages.ensure(optional=["liburing-dev"]):
+def _preloading() -> list[str]:
+    """Flags for strace. A script may start anything, so every program gets the library."""
+    has_source = (ROOT / "CMakeLists.txt").exists()  # A lab's grader may have none.
+    if not has_source or packages.missing(["liburing-dev", *build.TOOLCHAIN]):
         return []
     build.configure()
     build.build(["ring-notes"])

@@ -3,12 +3,12 @@
 import argparse
 import sys
 
-from tools.rig import launch, processes
+from tools.rig import naming, processes
 from tools.setup import stages
 from tools.setup.errors import UsageError, say
 from tools.setup.terminal import Colours, add_colour_flag
 from tools.watch.trace import model
-from tools.watch.trace.record import StuckError, record
+from tools.watch.trace.record import StuckError, trace_of
 
 MARKS = {"submit": "  submit   ", "complete": "  complete "}
 COLOURS = {"call": "plain", "wait": "yellow", "submit": "cyan", "complete": "green"}
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "stage",
         metavar="STAGE",
         nargs="?",
-        help="such as 3, epoll, '3 --sketch' or first",
+        help=naming.HELP,
     )
     parser.add_argument(
         "workload",
@@ -53,14 +53,14 @@ def run(args: argparse.Namespace) -> int:
     if args.record:
         for stage in [stages.resolve(args.stage)] if args.stage else stages.all_stages():
             for workload in [args.workload] if args.workload else model.WORKLOADS:
-                save(record(launch.resolve(stage.name, args.server_flags), workload))
+                save(trace_of(naming.resolve(stage.name, args.server_flags), workload))
         return 0
     if not (typed := args.binary or args.stage):
         raise UsageError("name a stage, as in ./ladder trace epoll")
-    server = launch.resolve(typed, args.server_flags, binary=bool(args.binary))
+    server = naming.resolve(typed, args.server_flags, binary=bool(args.binary))
     try:
         with processes.leaving_none_behind():
-            trace = record(server, args.workload or "http")
+            trace = trace_of(server, args.workload or "http")
     except StuckError as error:
         show(error.trace, args)
         sys.stdout.flush()  # So that the error comes last.

@@ -1,99 +1,80 @@
-"""Turns strace's calls into the events of a trace."""
+"""The text view of a recording: a line for each call, submission and completion."""
 
-import errno
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
-from tools.rig.recording import purposes, queues
-from tools.rig.recording.strace import Call
+from tools.rig.recording import model, purposes, queues
+from tools.rig.recording.reader import NAMED
+from tools.rig.recording.strace import STRING
 from tools.watch.trace.model import Event
 
-ROLES = r"\b(?:listener|client|worker|file|folder|eventfd|timerfd|pipe)\b"
-KEYWORDS = r"EPOLL_CTL_\w+|FUTEX_(?:WAIT|WAKE)|SHUT_\w+|\b(?:SO|TCP|F)_[A-Z_]+|FIONREAD|[ST]IOCOUTQ"
-# strace's names for constants that the source calls something else.
-SPELLINGS = {
-    "TIOCOUTQ": "SIOCOUTQ",
-    "SO_RCVTIMEO_OLD": "SO_RCVTIMEO",
-    "SO_SNDTIMEO_OLD": "SO_SNDTIMEO",
-}
+NARRATOR = "narrator"  # The recording's lane whose steps are the headings.
+ROLES = ("listener", "client", "worker", "file", "folder", "eventfd", "timerfd", "pipe")
+# At one instant, they come in this order.
+STEP, SUBMISSION, CALL, COMPLETION = range(4)
 
 
-def events_of(calls: Iterable[Call], steps: list[tuple[int, str]], end: int | None) -> list[Event]:
-    """What returned between the first step and `end`. Both are placed by offset into the log.
-
-    Without an end, the calls that have not returned come too.
-    """
+def events_of(recording: model.Recording, start: int, end: int | None) -> list[Event]:
+    """What returned from `start` to `end`. Without an end, what has not returned comes too."""
     events: list[Event] = []
-    threads: dict[int, int] = {}
-    in_flight: dict[str, tuple[str, str]] = {}
-    to_come, last_step = list(steps), 0
-    for call in calls:
-        if end is not None and (call.ended > end or not call.result):
-            break
-        while to_come and (call.ended > to_come[0][0] or not call.result):
-            last_step, text = to_come.pop(0)
-            events.append(Event("step", text))
-        # Start-up is left out, but it submits operations that complete during the request.
-        described = list(_describe(call, call.began < last_step, in_flight))
-        if events:
-            thread = threads.setdefault(call.thread, len(threads) + 1)
-            events += [replace(event, thread=thread) for event in described]
-    return events + [Event("step", text) for _, text in to_come]
+    threads: dict[str, int] = {}
+    last_step = start
+    for time, kind, one in sorted(_moments(recording), key=lambda each: (*each[:2], each[2].place)):
+        if time < start or (end is not None and time >= end):
+            continue
+        if kind == STEP:
+            last_step = time
+            events.append(Event("step", one.meaning))
+        else:
+            event = _line(kind, one, slept=one.start < last_step)
+            events.append(replace(event, thread=threads.setdefault(one.who, len(threads) + 1)))
+    return events
 
 
-def _describe(call: Call, slept: bool, in_flight: dict[str, tuple[str, str]]) -> Iterator[Event]:
-    for submission in queues.submissions(call):
-        event = _submission(in_flight, submission.key, submission.name, submission.descriptor)
-        if submission.multishot:
-            event = replace(event, purpose=f"{event.purpose}, again and again (multishot)")
-        yield event
-    if not queues.is_note(call):
-        yield _system_call(call, slept)
-    for completion in queues.completions(call):
-        yield _completion(in_flight, completion.key, completion.result)
+def _moments(recording: model.Recording) -> Iterator[tuple[int, int, model.Event]]:
+    for one in recording.events:
+        if one.kind == "step" and one.who == NARRATOR:
+            yield one.start, STEP, one
+        elif one.kind == "call":
+            yield one.end, CALL, one
+        elif one.kind == "operation":
+            if not one.multishot or one.submitted_in is not None:
+                yield one.start, SUBMISSION, replace(one, place=0)
+            if one.returned:
+                yield one.end, COMPLETION, one
 
 
-def keyword(call: Call) -> str:
-    """The one constant among a call's arguments that says what it does, if there is one."""
-    found = re.search(KEYWORDS, call.without_strings)
-    return SPELLINGS.get(found[0], found[0]) if found else ""
-
-
-def _system_call(call: Call, slept: bool) -> Event:
-    waits = purposes.is_wait(call.name)
-    subjects = (
-        [] if waits or call.name.startswith("io_") else re.findall(ROLES, call.without_strings)
-    )
-    shown = filter(None, [*subjects[: 2 if call.name == "sendfile" else 1], keyword(call)])
-    text = f"{call.name}({', '.join(shown)})"
-    if not call.result:
-        return Event(
-            "wait", text, purpose="has not returned", detail=f"{call.name}({call.arguments}"
-        )
-    result = call.result.removeprefix("-1 ").split()[0]
-    # An address says nothing, and neither does the "?" of a call that never returns.
-    ending = "" if re.fullmatch(r"0x\w{9,}|\?", result) or "clone" in call.name else f" = {result}"
-    return Event(
-        "wait" if waits or slept else "call",
-        text + ending,
-        purpose=purposes.purpose(call.name, "".join(subjects[:1]), result, keyword(call)),
-        detail=f"{call.name}({call.arguments}) = {call.result}",
-    )
-
-
-def _submission(in_flight: dict[str, tuple[str, str]], key: str, name: str, on: str) -> Event:
-    subject = on if re.fullmatch(ROLES, on) else ""
-    in_flight[key] = name, subject
-    return Event("submit", f"{name}({subject})", purpose=purposes.request(name, subject))
-
-
-def _completion(in_flight: dict[str, tuple[str, str]], key: str, number: int) -> Event:
-    name, subject = in_flight.get(key, ("message", ""))
-    result = errno.errorcode.get(-number, str(number))
-    if name == "accept" and number >= 0:
+def _line(kind: int, one: model.Event, slept: bool) -> Event:
+    if kind == CALL:
+        return _system_call(one, slept)
+    subject = one.subject if one.subject in ROLES else ""
+    text = f"{one.name}({subject})"
+    if kind == SUBMISSION:
+        again = ", again and again (multishot)" if one.multishot else ""
+        return Event("submit", text, purpose=purposes.request(one.name, subject) + again)
+    result = one.returned
+    if one.name == "accept" and result.isdecimal():
         result = "client"
-    if purposes.is_wait(name) and number > 0:
-        result = queues.poll_bits(number)
-    purpose = purposes.outcome(name, subject, result)
-    return Event("complete", f"{name}({subject}) = {result}", purpose=purpose)
+    elif purposes.is_wait(one.name) and result.isdecimal():
+        result = queues.poll_bits(int(result)) or result
+    return Event(
+        "complete", f"{text} = {result}", purpose=purposes.outcome(one.name, subject, result)
+    )
+
+
+def _system_call(call: model.Event, slept: bool) -> Event:
+    waits = purposes.is_wait(call.name)
+    subjects = [name for name in call.descriptors if name in ROLES]
+    if waits or call.name.startswith("io_"):
+        subjects = []
+    shown = filter(None, [*subjects[: 2 if call.name == "sendfile" else 1], call.keyword])
+    text = f"{call.name}({', '.join(shown)})"
+    detail = re.sub(f"{STRING}|{NAMED}", lambda found: found[2] or found[0], call.detail)
+    if call.unfinished:
+        return Event("wait", text, purpose="has not returned", detail=detail)
+    # An address says nothing, and neither does the "?" of a call that never returns.
+    if not re.fullmatch(r"0x\w{9,}|\?", call.returned) and "clone" not in call.name:
+        text += f" = {call.returned}"
+    purpose = purposes.purpose(call.name, "".join(subjects[:1]), call.returned, call.keyword)
+    return Event("wait" if waits or slept else "call", text, purpose=purpose, detail=detail)

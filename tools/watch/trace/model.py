@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from tools.rig.recording.model import some
 from tools.setup.errors import LadderError
 from tools.setup.paths import DOCS
 
@@ -46,10 +47,10 @@ class Trace:
         return max((event.thread for event in self.events), default=0)
 
     def summary(self) -> str:
-        text = f"{_some(self.calls, 'system call')} on {_some(self.threads, 'thread')}"
+        text = f"{some(self.calls, 'system call')} on {some(self.threads, 'thread')}"
         if submitted := self.count("submit"):
-            completed = _some(self.count("complete"), "completion")
-            text += f", with {_some(submitted, 'submission')} and {completed}"
+            completed = some(self.count("complete"), "completion")
+            text += f", with {some(submitted, 'submission')} and {completed}"
         return text
 
     def to_json(self) -> str:
@@ -70,7 +71,3 @@ def load(path: Path) -> Trace:
         raise LadderError(
             f"cannot read {path.name}: {error}; run ./ladder trace --record"
         ) from None
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,27 +1,27 @@
-"""Runs a stage under strace, and plays one request to it a step at a time."""
+"""Plays one request to a server a step at a time, and takes the text view of the recording."""
 
-import http.client
 import platform
-import socket
-import tempfile
-import time
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
 
-from tools.rig import launch
-from tools.rig.recording.strace import role
-from tools.rig.recording.tracer import PATIENCE_SECONDS, Tracer, traced
-from tools.setup.errors import LadderError, UsageError
-from tools.watch.trace.events import events_of
+from tools.rig import site
+from tools.rig.client import History
+from tools.rig.naming import Subject
+from tools.rig.recording.record import Scene, record
+from tools.rig.script import CLIENT_HELLO, MESSAGE, WORKER_HELLO, Script, request
+from tools.rig.ways import Setup
+from tools.setup.errors import FailedError, LadderError, UsageError
+from tools.watch.trace.events import NARRATOR, events_of
 from tools.watch.trace.model import Event, Trace
 
 FILE_BYTES = 4096
-MAX_REPLY_BYTES = 1 << 20
 # The first request warms the server up, and now and then one pays for a timed chore, such as
 # refreshing a cache. So several are played, and the one with the fewest calls is kept.
 ROUNDS = 6
 KEPT_EVENTS = 30  # At each end of the trace of a server that has failed.
-CLIENT_HELLO, WORKER_HELLO, MESSAGE = b"\0\2", b"\0\4", b"\5\0hello"
+BEGINS, GOES_ON = "begins", "goes on"  # What a step does to a round.
 
 
 class StuckError(LadderError):
@@ -32,131 +32,90 @@ class StuckError(LadderError):
         self.trace = trace
 
 
-class Script:
-    """Marks where in strace's log each step of the peers begins."""
-
-    def __init__(self, tracer: Tracer, cleanup: ExitStack) -> None:
-        self.tracer, self.cleanup = tracer, cleanup
-        self.steps: list[tuple[int, str]] = []
-        self.rounds: list[tuple[list[tuple[int, str]], int]] = []  # Steps, and where they end.
-        self.peers: dict[int, str] = {}
-
-    @property
-    def address(self) -> tuple[str, int]:
-        if not self.tracer.address:
-            raise LadderError("it did not listen on a TCP port")
-        return self.tracer.address
-
-    def step(self, text: str) -> None:
-        self.steps.append((self.settle(), text))
-
-    def end_round(self) -> None:
-        self.rounds.append((self.steps, self.settle()))
-        self.steps = []
-
-    def settle(self) -> int:
-        """Waits until every thread sleeps, so that no race decides which calls are made."""
-        deadline, quiet_at = time.monotonic() + PATIENCE_SECONDS, None
-        while time.monotonic() < deadline and not self.tracer.is_full:
-            asleep = self.tracer.is_quiet()
-            if asleep and self.tracer.size == quiet_at:
-                return self.tracer.size
-            quiet_at = self.tracer.size if asleep else None
-            time.sleep(0.01)
-        raise LadderError("it never went to sleep")
-
-    def connect(self, name: str, hello: bytes) -> socket.socket:
-        peer = socket.create_connection(self.address, PATIENCE_SECONDS)
-        self.cleanup.enter_context(peer)
-        self.peers[peer.getsockname()[1]] = name
-        peer.sendall(hello)
-        self.settle()
-        return peer
-
-
-def record(server: launch.Server, workload: str) -> Trace:
-    """Builds the server and traces it."""
-    if server.has_one_page and workload != "http":
-        raise UsageError(f"{server} serves one page, and has no {workload}; trace a stage")
-    with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
-        arguments = _protocol(workload, Path(scratch))
-        tracer = cleanup.enter_context(traced(server, arguments, threads=1))
-        script = Script(tracer, cleanup)
-        problem = _play(script, workload)
-        tracer.follow_log()
-        calls = tracer.calls(lambda _, description: role(description, script.peers))
-
-    def trace(events: list[Event]) -> Trace:
-        return Trace(server.name, workload, tracer.flags, platform.release(), events)
-
-    if problem:
-        events = events_of(calls, script.steps or [(0, "The server starts")], None)
-        raise StuckError(f"{server} failed: {problem}", trace(_shortened(events)))
-    traces = [trace(events_of(calls, steps, end)) for steps, end in script.rounds[1:]]
-    return min(traces, key=lambda trace: trace.calls)
-
-
-def _play(script: Script, workload: str) -> str:
-    """Returns what went wrong, if anything did."""
-    try:
-        if workload == "broker":
-            _play_broker(script)
-        else:
-            _play_http(script, "/page.html" if workload == "file" else "/")
-    except (OSError, http.client.HTTPException, LadderError) as error:
-        if ending := script.tracer.ending():
-            return f"it {ending}"
-        if isinstance(error, TimeoutError):
-            state = "is blocked" if script.tracer.is_quiet() else "is still running"
-            return f"it did not answer within {PATIENCE_SECONDS} s, and {state}"
-        return str(error) if isinstance(error, LadderError) else f"its answer was bad: {error!r}"
-    return ""
+def trace_of(subject: Subject, workload: str) -> Trace:
+    if subject.has_one_page and workload != "http":
+        raise UsageError(f"{subject} serves one page, and has no {workload}; trace a stage")
+    recording = record(subject, SCENES[workload])
+    flags = list(subject.flags)
+    if subject.kind in ("stage", "lab") and not any(f.startswith("--threads") for f in flags):
+        flags[:0] = ["--threads", "1"]
+    trace = partial(Trace, subject.name, workload, flags, platform.release())
+    starts = [one.start for one in recording.events if (one.who, one.name) == (NARRATOR, BEGINS)]
+    if recording.failure or not recording.is_complete:
+        problem = "; ".join(filter(None, [*recording.problems[-1:], recording.failure]))
+        events = events_of(recording, max(starts, default=0), None)
+        raise StuckError(f"{subject} failed: {problem}", trace(_shortened(events)))
+    rounds = list(pairwise([*starts, recording.length]))[1:]
+    # Where calls were left out, a round would seem to have few.
+    whole = [(start, end) for start, end in rounds if start >= max(recording.gap, default=0)]
+    traces = [trace(events_of(recording, start, end)) for start, end in whole or rounds[-1:]]
+    return min(traces, key=lambda one: one.calls)
 
 
 def _shortened(events: list[Event]) -> list[Event]:
     """A server that spins makes the same calls without end. The first and the last tell it all."""
     if len(events) <= 2 * KEPT_EVENTS:
         return events
-    gap = Event("step", f"{len(events) - 2 * KEPT_EVENTS:,} events are left out here")
-    return [*events[:KEPT_EVENTS], gap, *events[-KEPT_EVENTS:]]
+    return [*events[:KEPT_EVENTS], Event("step", "More is left out here"), *events[-KEPT_EVENTS:]]
 
 
-def _protocol(workload: str, scratch: Path) -> list[str]:
-    if workload != "file":
-        return [workload]
-    (scratch / "site").mkdir()
-    (scratch / "site" / "page.html").write_bytes(b"x" * FILE_BYTES)
-    return ["http", "--root", str(scratch / "site")]
+def _narrator(script: Script) -> Callable[[str, str], None]:
+    script.others.append(history := History(NARRATOR))
+
+    def step(verb: str, text: str) -> None:
+        """Waits until every thread sleeps, so that no race decides which calls are made."""
+        for _ in range(2):
+            script.loop.pause(0.005)
+            if not script.settle(script.patience):
+                raise FailedError("it never went to sleep")
+        history.steps.append((script.now(), verb, text))
+
+    return step
 
 
-def _play_http(script: Script, target: str) -> None:
+def _play_http(target: str, script: Script) -> None:
+    step = _narrator(script)
     for _ in range(ROUNDS):
-        # After a failure it stays open, so that the log ends where the server is stuck.
-        client = http.client.HTTPConnection(*script.address, PATIENCE_SECONDS)
-        script.cleanup.callback(client.close)
-        script.step("The client connects")
-        client.connect()
-        script.step(f"The client sends GET {target}")
-        client.request("GET", target)
-        reply = client.getresponse()
-        reply.read(MAX_REPLY_BYTES)
-        if reply.status != 200:
-            raise LadderError(f"it answered GET {target} with {reply.status}")
-        script.step("The client has its reply, and closes")
+        step(BEGINS, "The client connects")
+        client = script.connect(name="client")
+        step(GOES_ON, f"The client sends GET {target}")
+        client.send(request(target, close=False))
+        client.expect(200)
+        step(GOES_ON, "The client has its reply, and closes")
         client.close()
-        script.end_round()
 
 
 def _play_broker(script: Script) -> None:
-    worker, client = script.connect("worker", WORKER_HELLO), script.connect("client", CLIENT_HELLO)
+    step = _narrator(script)
+    worker, client = script.connect(name="worker"), script.connect(name="client")
+    for peer, hello in ((worker, WORKER_HELLO), (client, CLIENT_HELLO)):
+        peer.send(hello)
+        script.settle()
     for _ in range(ROUNDS):
-        for sender, receiver, text in (
-            (client, worker, "The client sends a request"),
-            (worker, client, "The worker sends its reply"),
+        for sender, receiver, verb, text in (
+            (client, worker, BEGINS, "The client sends a request"),
+            (worker, client, GOES_ON, "The worker sends its reply"),
         ):
-            script.step(text)
-            sender.sendall(MESSAGE)
-            with receiver.makefile("rb") as stream:
-                if (got := stream.read(len(MESSAGE))) != MESSAGE:
-                    raise LadderError(f"it passed on {got!r} in place of {MESSAGE!r}")
-        script.end_round()
+            step(verb, text)
+            sender.send(MESSAGE)
+            if (got := receiver.take(len(MESSAGE))) != MESSAGE:
+                raise FailedError(f"it passed on {got!r} in place of {MESSAGE!r}")
+
+
+@contextmanager
+def _site_with_a_file() -> Iterator[site.Site]:
+    with site.temporary() as served:
+        site.add(served.folder, "page.html", b"x" * FILE_BYTES)
+        yield served
+
+
+SCENES = {
+    "http": Scene("A request for /", partial(_play_http, "/")),
+    "file": Scene(
+        "A request for a file",
+        partial(_play_http, "/page.html"),
+        Setup(threads=1),
+        _site_with_a_file,
+    ),
+    "broker": Scene("An echo", _play_broker, Setup(protocol="broker", threads=1)),
+}

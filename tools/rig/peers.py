@@ -1,16 +1,16 @@
-"""The distribution's servers that the stages are measured against, and how each is tuned."""
+"""The distribution's servers that the stages are compared with, and how each is tuned."""
 
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from tools.bench import ports
-from tools.bench.ports import LOOPBACK
-from tools.bench.processes import Command
-from tools.bench.servers import CONFIG, Contender, Launch, Setup
+from tools.rig import ports
+from tools.rig.ports import LOOPBACK
+from tools.rig.processes import Command
+from tools.rig.ways import CONFIG, LONG_IDLE_SECONDS, Launch, Setup
 from tools.setup.packages import find_program
 from tools.setup.paths import BUILD
 
@@ -28,18 +28,19 @@ class Peer:
     packages: tuple[str, ...]
     launch: Callable[[Setup, Path], Launch]
     version: Command
-    lasting: bool = False
+    lasting: bool = False  # Too slow to start for every run of a benchmark.
 
     @property
     def driver(self) -> str | None:
         """The CMake target of a broker's worker and client."""
         return f"peer-{self.name}" if self.protocol == "broker" else None
 
-    def contender(self) -> Contender:
-        driver = DRIVERS / f"peer-{self.name}"
-        return Contender(
-            self.name, self.launch, driver=driver, has_page=False, lasting=self.lasting
-        )
+    def way(self, setup: Setup, folder: Path) -> Launch | None:
+        if setup.protocol != self.protocol:
+            return None
+        port, threads = setup.port or ports.unused(), setup.threads or 1
+        idle = setup.idle_seconds or LONG_IDLE_SECONDS
+        return self.launch(replace(setup, port=port, threads=threads, idle_seconds=idle), folder)
 
 
 def _program(name: str) -> str:
@@ -59,7 +60,7 @@ def _nginx(setup: Setup, folder: Path, tuned: bool) -> Launch:
     port = setup.port
     files = "sendfile on; tcp_nopush on; open_file_cache off;"
     events = f"worker_connections {setup.connections * 9 // 8};"
-    listen = f"{LOOPBACK}:{port} backlog=4096{' reuseport' if setup.threads > 1 else ''}"
+    listen = f"{LOOPBACK}:{port} backlog=4096{' reuseport' if setup.threads != 1 else ''}"
     if tuned:
         large = setup.file_bytes >= NGINX_SENDFILE_FROM and not setup.certificate
         files = "sendfile on; tcp_nopush on;" if large else "sendfile off; output_buffers 1 128k;"
@@ -76,7 +77,8 @@ worker_processes {setup.threads};
 events {{ {events} }}
 http {{
   access_log off; default_type application/octet-stream;
-  keepalive_requests 1000000000; keepalive_timeout 300;
+  keepalive_requests 1000000000; keepalive_timeout {setup.idle_seconds};
+  client_header_timeout {setup.idle_seconds};
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp;
   uwsgi_temp_path tmp; scgi_temp_path tmp;
   {files}
@@ -94,8 +96,8 @@ def _h2o(setup: Setup, _folder: Path) -> Launch:
     config = f"""\
 listen: {{host: {LOOPBACK}, port: {port}}}
 num-threads: {setup.threads}
-max-connections: {setup.connections * setup.threads}
-http1-request-timeout: 300
+max-connections: {setup.connections * (setup.threads or 1)}
+http1-request-timeout: {setup.idle_seconds}
 crash-handler: /bin/cat  # The default is a Perl process, whose memory would count.
 hosts: {{default: {{paths: {{/: {{file.dir: {_quoted(setup.root)}}}}}}}}}
 {_as_root("user: root")}
@@ -112,11 +114,12 @@ server.document-root = {_quoted(setup.root)}
 server.upload-dirs = (".")
 server.listen-backlog = 4096
 server.defer-accept = 1
-server.max-worker = {setup.threads if setup.threads > 1 else 0}
+server.max-worker = {setup.threads if setup.threads != 1 else 0}
 server.max-connections = {setup.connections}
 server.max-fds = {2 * setup.connections}
 server.max-keep-alive-requests = 65535
-server.max-keep-alive-idle = 300
+server.max-keep-alive-idle = {setup.idle_seconds}
+index-file.names = ("index.html")
 server.stat-cache-engine = "simple"
 mimetype.assign = ("" => "application/octet-stream")
 """
@@ -124,17 +127,17 @@ mimetype.assign = ("" => "application/octet-stream")
 
 
 def _zeromq(_setup: Setup, _folder: Path) -> Launch:
-    return Launch([DRIVERS / "peer-zeromq", "broker", "--port", 0])
+    return Launch([DRIVERS / "peer-zeromq", "broker", "--port", 0], announces=True)
 
 
-def _nats(_setup: Setup, _folder: Path) -> Launch:
-    [port] = ports.free(1)
+def _nats(setup: Setup, _folder: Path) -> Launch:
+    port = setup.port
     config = f"listen: {LOOPBACK}:{port}\nmax_payload: 8MB\n"
     return Launch([_program("nats-server"), "-c", CONFIG], port, config)
 
 
 def _rabbitmq(setup: Setup, folder: Path) -> Launch:
-    port, cluster_port, epmd_port = ports.free(3)
+    port, cluster_port, epmd_port = setup.port, ports.unused(), ports.unused()
     config = f"""\
 listeners.tcp.default = {LOOPBACK}:{port}
 tcp_listen_options.nodelay = true

@@ -15,7 +15,7 @@ ANSWER = struct.Struct("=xB54xIIxxxxI")  # Of inet_diag_msg: the state, both que
 
 @dataclass(frozen=True)
 class FarEnd:
-    accepted: bool
+    inode: int  # 0 until it is accepted.
     unread_bytes: int
     unsent_bytes: int
 
@@ -35,4 +35,4 @@ def far_end(ours: socket.socket) -> FarEnd | None:
     if HEADER.unpack_from(answer)[1] != SOCK_DIAG_BY_FAMILY:
         return None
     state, unread, unsent, inode = ANSWER.unpack_from(answer, HEADER.size)
-    return None if state == TCP_LISTEN else FarEnd(inode != 0, unread, unsent)
+    return None if state == TCP_LISTEN else FarEnd(inode, unread, unsent)

@@ -1,15 +1,23 @@
 """The ports that servers listen on, and what closed connections leave behind on them."""
 
+import random
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from tools.bench.processes import VoidError
+import psutil
+
+from tools.rig.processes import Process
+from tools.setup.errors import FailedError
 
 LOOPBACK = "127.0.0.1"
 RELEASE_SECONDS = 10
+PORTS = range(10_000, 32_768)  # Below those that the kernel gives to clients.
+
+Address = tuple[str, int]
 
 
 @contextmanager
@@ -27,11 +35,32 @@ def reserved() -> Iterator[int]:
         yield int(holder.getsockname()[1])
 
 
-def free(count: int) -> list[int]:
-    """For programs that cannot listen on port 0 and say what they got."""
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [int(each.getsockname()[1]) for each in sockets]
+def unused() -> int:
+    """For a program that must be told a port. With its two bytes swapped, as by a missing htons(),
+    it is another port that any user may have.
+    """
+    while True:
+        port = random.choice(PORTS)
+        high, low = divmod(port, 256)
+        if low >= 4 and low != high:
+            with suppress(OSError), socket.socket() as trial:
+                trial.bind(("", port))
+                return port
+
+
+def listeners(process: Process) -> list[Address]:
+    """Asks the kernel, so that the program need print nothing. They are in the order of opening."""
+    found = []
+    for member in process.members():
+        with suppress(psutil.Error):
+            found += listening(member.net_connections("tcp"))
+    return list(dict.fromkeys(found))
+
+
+def listening(sockets: list[Any]) -> list[Address]:
+    """Those of psutil's sockets that listen."""
+    in_order = sorted(sockets, key=lambda each: each.fd)
+    return [tuple(each.laddr) for each in in_order if each.status == psutil.CONN_LISTEN]
 
 
 def accepts(port: int) -> bool:
@@ -45,7 +74,7 @@ def wait_for_release(port: int) -> None:
     deadline = time.monotonic() + RELEASE_SECONDS
     while accepts(port):
         if time.monotonic() > deadline:
-            raise VoidError(f"an earlier server left something listening on port {port}")
+            raise FailedError(f"an earlier server left something listening on port {port}")
         time.sleep(0.01)
 
 
@@ -55,10 +84,10 @@ def explaining_overflow() -> Iterator[None]:
     before = _overflows()
     try:
         yield
-    except VoidError as error:
+    except FailedError as error:
         if _overflows() == before:
             raise
-        raise VoidError(
+        raise FailedError(
             f"{error}. The kernel's TIME_WAIT table was full, which can make it reset connections; "
             "raise the sysctl net.ipv4.tcp_max_tw_buckets to 65536 or more, and stop other load"
         ) from error

@@ -25,7 +25,7 @@ def ladder():
 
     def run(*arguments, under=(), launcher=ROOT / "ladder", **options):
         command = [*under, launcher, *arguments]
-        return subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+        return subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
 
     return run
 

@@ -1,0 +1,225 @@
+"""A client that sends exactly the bytes that it is given, and says in words what went wrong."""
+
+import os
+import select
+import socket
+import ssl
+import struct
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tools.rig.far_end import far_end
+from tools.rig.loop import Loop
+from tools.rig.replies import Head, Input, Reading, Result, difference, shown
+from tools.rig.server import Server
+from tools.setup.errors import FailedError
+
+SMALL_BUFFER_BYTES = 16 << 10
+# A server may look at its input and leave it unread, so this wait is short and cannot fail.
+READ_SECONDS = 0.25
+KEPT_STEPS = 100
+NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+Role = Literal["client", "worker", "idle", "disk", "others"]
+
+
+@dataclass
+class History:
+    """What a client did, for a timeline. Times are those of time.time()."""
+
+    name: str
+    role: Role = "client"
+    now: Callable[[], float] = time.time
+    start: float = 0
+    end: float | None = None
+    asked: float | None = None  # When it began to wait for its latest reply.
+    answered: float | None = None
+    outcome: str = "no reply"
+    # When, a verb, and a sentence.
+    steps: deque[tuple[float, str, str]] = field(default_factory=lambda: deque(maxlen=KEPT_STEPS))
+
+    def __post_init__(self) -> None:
+        self.start = self.now()
+
+    def note(self, verb: str, sentence: str) -> None:
+        """Call it before the act, so that no effect is shown before its cause."""
+        self.steps.append((self.now(), verb, f"{self.name} {sentence}."))
+
+    def begin_waiting(self) -> None:
+        self.asked, self.answered, self.outcome = time.time(), None, "no reply"
+
+    def end_waiting(self, outcome: str) -> None:
+        self.answered, self.outcome = time.time(), outcome
+
+    @property
+    def last_time(self) -> float:
+        return max(self.start, self.asked or 0, self.steps[-1][0] if self.steps else 0)
+
+
+class Client:
+    """Each method waits until it is done, or raises FailedError when `patience` has passed."""
+
+    def __init__(
+        self, server: Server, loop: Loop, patience: float, history: History, small_buffer: bool
+    ) -> None:
+        """It only begins to connect."""
+        self.history, self.input = history, Input()
+        self.sent = b""  # The start of it, for the report.
+        self._server, self._loop, self._patience = server, loop, patience
+        self.socket = socket.socket(socket.AF_INET6 if ":" in server.host else socket.AF_INET)
+        self.socket.setblocking(False)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if small_buffer:
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SMALL_BUFFER_BYTES)
+        with self._doing("connecting"), suppress(BlockingIOError):
+            self.socket.connect((server.host, server.port))
+        self.port: int = self.socket.getsockname()[1]
+
+    def finish_connecting(self) -> None:
+        with self._doing("connecting"):
+            self._await(select.POLLOUT)
+            if number := self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                raise OSError(number, os.strerror(number))
+            if self._server.certificate:
+                trust = ssl.create_default_context(cafile=self._server.certificate)
+                self.socket.settimeout(self._patience)
+                self.socket = trust.wrap_socket(self.socket, server_hostname=self._server.host)
+                self.socket.setblocking(False)
+
+    def send(self, data: bytes) -> None:
+        self.history.note("sends", f"sends {shown(data)}")
+        self.sent += data[: max(0, 1000 - len(self.sent))]
+        unsent = memoryview(data)
+        with self._doing("sending"):
+            while unsent:
+                try:
+                    unsent = unsent[self.socket.send(unsent) :]
+                except NOT_NOW:
+                    self._await(select.POLLOUT)
+
+    def deliver(self, data: bytes) -> None:
+        """Sends, and lets the server read, so that its next read gets the next piece."""
+
+        def is_read() -> bool:
+            end = far_end(self.socket)
+            return end is not None and end.inode != 0 and end.unread_bytes == 0
+
+        self.send(data)
+        with self._doing("sending"):
+            self._loop.until(is_read, READ_SECONDS)
+
+    def stall(self) -> None:
+        """Reads nothing, until the server's socket has stopped filling."""
+        self.history.note("pauses", "reads nothing, until the server's socket is full")
+        before = None
+        with self._doing("letting the server's socket fill"):
+            while (now := far_end(self.socket)) != before:
+                before = now
+                self._loop.pause(0.05)
+
+    def is_quiet(self, seconds: float) -> bool:
+        """Whether neither a byte nor the connection's end comes in that time."""
+        return not (
+            self.input.unread or self._loop.until_ready(self.socket, select.POLLIN, seconds)
+        )
+
+    def head(self) -> Head:
+        self.history.begin_waiting()
+        head = self._read(self.input.head())
+        self.history.end_waiting(f"status {head.status}")
+        return head
+
+    def body(self, head: Head) -> bytes:
+        self.history.answered, self.history.outcome = None, "no whole reply"
+        body = self._read(self.input.body(head))
+        self.history.end_waiting(outcome := f"status {head.status}")
+        self.history.note(
+            "has the reply", f"has its reply ({outcome}, {len(body):,} bytes of body)"
+        )
+        return body
+
+    def expect(self, status: int, content: bytes | None = None) -> bytes:
+        """Reads a whole reply, and returns its body."""
+        head = self.head()
+        if head.status != status:
+            raise FailedError(f"the status should be {status}, and is {head.status}")
+        body = self.body(head)
+        if content is not None and body != content:
+            raise FailedError(difference(body, content))
+        return body
+
+    def take(self, size: int) -> bytes:
+        return self._read(self.input.take(size))
+
+    def rest(self, awaited: str = "the server to close the connection") -> bytes:
+        """All that comes until the server closes. A reset is a failure."""
+        self.history.note("waits", f"waits for {awaited}")
+        return self._read(self.input.rest(awaited))
+
+    def wait_for_end(self, awaited: str) -> None:
+        """A reset will do, and so will an error page before it."""
+        try:
+            self.rest(awaited)
+        except FailedError as error:
+            if not isinstance(error.__cause__, ConnectionResetError):
+                raise
+
+    def half_close(self) -> None:
+        self.history.note("half-closes", "shuts down its sending half")
+        with self._doing("ending its half of the connection"):
+            self.socket.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        self._leave("closes")
+
+    def reset(self) -> None:
+        """As when a client crashes. It also leaves nothing in TIME_WAIT."""
+        if self.history.end is None:
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self._leave("resets")
+
+    def _leave(self, verb: str) -> None:
+        if self.history.end is None:
+            self.history.note(verb, f"{verb} its connection")
+            self.history.end = time.time()
+            self.socket.close()
+
+    def _read(self, reading: Reading[Result]) -> Result:
+        try:
+            while True:
+                with self._doing(f"waiting for {next(reading)}"):
+                    self._receive()
+        except StopIteration as done:
+            result: Result = done.value
+            return result
+        except FailedError:
+            if self.input.has_ended and not self.history.answered:
+                self.history.outcome = "closed by the server"
+            raise
+
+    def _receive(self) -> None:
+        while True:
+            try:
+                return self.input.add(self.socket.recv(1 << 18))
+            except NOT_NOW:
+                self._await(select.POLLIN)
+
+    def _await(self, events: int) -> None:
+        if not self._loop.until_ready(self.socket, events, self._patience):
+            raise TimeoutError
+
+    @contextmanager
+    def _doing(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError as error:
+            unread = self.input.unread
+            got = f"; it has {shown(unread)}" if 0 < len(unread) <= 300 else ""
+            message = f"the client gave up after {self._patience:g} s of {what}{got}"
+            raise FailedError(message) from error
+        except OSError as error:
+            raise FailedError(f"the client was {what}, and got: {error.strerror}") from error
