@@ -95,7 +95,10 @@ bool CommandLine::given(const std::string& name) const {
 }
 
 void Flags::flag(const std::string& name, bool& value, const std::string& help) {
-  app_->add_flag(name, value, help)->disable_flag_override();
+  // CLI11 reads `--log` as `--log=true`, and would let a later `--log=false` undo it.
+  app_->add_flag(name, value, help)->each([name](const std::string& text) {
+    if (text != "true") reject(name, text, "the flag alone, or leave it out");
+  });
 }
 
 void Flags::text(const std::string& name, const std::string& placeholder, std::string& value,
@@ -192,6 +195,11 @@ bool CommandLine::parse(int argc, const char* const* argv) {
                                  argc > 1 ? fmt::format("'{}' is not a command; ", argv[1]) : "",
                                  fmt::join(commands, " or ")));
   };
+
+  // CLI11 takes this word for the end of a command, and drops it.
+  for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
+    if (std::string_view(argv[i]) == "++") throw UsageError("put -- before the argument '++'");
+  }
 
   try {
     app_->parse(argc, argv);

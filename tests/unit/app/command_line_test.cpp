@@ -82,7 +82,9 @@ TEST_F(CommandLineTest, CaseDoesNotMatter) {
 TEST_F(CommandLineTest, NoValueIsDropped) {
   EXPECT_EQ(error_from({"go", "--port=1", "--PORT", "2"}),
             "--port is given twice, as '1' and '2'; give one");
-  EXPECT_NE(error_from({"go", "--log", "--log=false"}), "");
+  EXPECT_EQ(error_from({"go", "--log", "--log=false"}),
+            "--log cannot be 'false'; give the flag alone, or leave it out");
+  EXPECT_EQ(error_from({"go", "++"}), "put -- before the argument '++'");
   EXPECT_EQ(error_from({"go", "--port=1", "--port", "1", "--log", "--log"}), "");
   EXPECT_EQ(port, 1U);
   EXPECT_TRUE(log);
