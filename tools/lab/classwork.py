@@ -228,6 +228,8 @@ def _sum_up(
     if doubts and table:
         print(f"In {book.folder / QUESTIONS}, write the student or {credit.NOBODY} beside each.")
         print("Then run the same command again.")
+    elif doubts:
+        print("Remove those that should not count, and run the same command again.")
 
     counts = [f"{len(results) - len(unmarked)} graded", f"{len(unmarked)} left without a mark"]
     if set_aside := sum(each.is_set_aside for each in credits):

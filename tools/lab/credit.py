@@ -52,7 +52,8 @@ def decide(
     for credit in credits:
         upload = credit.upload
         owners: Sequence[object] = credit.students
-        if not roster and upload.site is not Site.NONE:
+        # With no roster to confirm it, hw_1_4001_a.zip may only look like a name from Canvas.
+        if not roster and upload.site in (Site.MOODLE, Site.BLACKBOARD):
             owners = [(upload.site, upload.person, upload.account)]
         for owner in owners:
             by_owner.setdefault(owner, []).append(credit)

@@ -16,7 +16,7 @@ MAX_RECEIPT_BYTES = 4096
 
 # leeann_LATE_1001_555_lab.zip: the user's ID, then the file's (Canvas's lib/content_zipper.rb).
 CANVAS = re.compile(
-    r"(?P<person>[^_\sA-Z]*)_(?:(?:LATE|late)_)?(?P<account>\d+)_"
+    r"(?!\d+_)(?P<person>[^_\sA-Z]*)_(?:(?:LATE|late)_)?(?P<account>\d+)_"
     r"(?:(?P<order>\d+)_(?P<file>.+)|text\.html|link\.html)"
 )
 # Ann Lee_71_assignsubmission_file, a folder or the start of a file's name. The number is the
@@ -74,10 +74,10 @@ class Upload:
 
 def uploads(paths: Sequence[Path]) -> list[Upload]:
     """Each archive or folder is one. So are all the loose files of one student's attempt."""
-    slug = _classroom_slug(paths)
+    slug, assignment = _classroom_slug(paths), _blackboard_assignment(paths)
     found, loose, receipts = [], dict[object, list[Upload]](), dict[object, Upload]()
     for path in paths:
-        upload, file = _named(path, slug)
+        upload, file = _named(path, slug, assignment)
         attempt = (upload.site, upload.person, upload.account)
         if upload.site is Site.BLACKBOARD:
             attempt = (upload.site, str(upload.order), upload.account)
@@ -94,14 +94,14 @@ def uploads(paths: Sequence[Path]) -> list[Upload]:
     return sorted(found, key=lambda upload: upload.name)
 
 
-def _named(path: Path, slug: str) -> tuple[Upload, str]:
+def _named(path: Path, slug: str, assignment: str) -> tuple[Upload, str]:
     """What its name says, and the name that the student gave the file."""
     upload = Upload(path.name, path)
     if found := MOODLE.fullmatch(path.name):
         upload = replace(upload, site=Site.MOODLE, person=found["person"], account=found["account"])
     elif found := BLACKBOARD.fullmatch(path.name):
         receipt = path.with_name(f"{path.name[: found.end('order')]}.txt")
-        account = _user_name(found["head"], receipt)
+        account = _user_name(found["head"], receipt, assignment)
         upload = replace(
             upload,
             site=Site.BLACKBOARD,
@@ -117,7 +117,7 @@ def _named(path: Path, slug: str) -> tuple[Upload, str]:
     return upload, (found["file"] or "") if found else ""
 
 
-def _user_name(head: str, receipt: Path) -> str:
+def _user_name(head: str, receipt: Path, assignment: str) -> str:
     """It may have a _ in it, as the assignment may. The receipt starts "Name: Ann Lee (alee)"."""
     if receipt.is_file():
         with receipt.open("rb") as file:
@@ -125,7 +125,13 @@ def _user_name(head: str, receipt: Path) -> str:
         named = re.search(r"\(([^()]+)\)\s*$", line)
         if named and head.endswith(f"_{named[1]}"):
             return named[1]
-    return head.rpartition("_")[2]
+    return head.removeprefix(f"{assignment}_") if assignment else head.rpartition("_")[2]
+
+
+def _blackboard_assignment(paths: Sequence[Path]) -> str:
+    """What all the names start with, for a folder from which the receipts have been removed."""
+    heads = [found["head"] for path in paths if (found := BLACKBOARD.fullmatch(path.name))]
+    return os.path.commonprefix(heads).rpartition("_")[0]
 
 
 def _classroom_slug(paths: Sequence[Path]) -> str:

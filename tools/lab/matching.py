@@ -57,7 +57,8 @@ class Matcher:
             ((student, explained),) = fitting.items()
             if self._is_certain(student, said, explained):
                 return Match(student)
-        offers = dict.fromkeys([*fitting, *owners, *self._alike(said)])
+        in_whole_name = self._fitting(_plain(words(upload.name)))
+        offers = dict.fromkeys([*fitting, *owners, *in_whole_name, *self._alike(said)])
         return Match(offers=tuple(offers)[: max(MAX_OFFERS, len(fitting))])
 
     def named(self, typed: str) -> list[Student]:

@@ -180,6 +180,11 @@ def _columns(
         untitled = ["" if by_title[at] else kind for at, kind in enumerate(by_cells)]
         names = _untitled_names(cells, untitled)
 
+    first = [cell for cell in cells[0] if cell]
+    are_logins = len(set(first)) == len(rows) and all(re.fullmatch(r"[^\W\d]\S*", x) for x in first)
+    if are_logins and not by_title[0] and 0 not in (*names, *ids):
+        ids = [0, *ids]
+
     chosen = [_column_titled(table, titles, title) for title in wanted]
     chosen_names = [at for at in chosen if (by_title[at] or _kind_of_choice(cells[at])) == "name"]
     ids = [at for at in chosen if at not in chosen_names] or ids

@@ -8,6 +8,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import chardet
@@ -52,9 +53,10 @@ class Table:
         """The columns in which the row has something."""
         return [column for column, cell in enumerate(self.rows[row]) if cell.strip()]
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return max(map(len, self.rows))
+        """Up to the last column that has something."""
+        return max(column + 1 for row in range(len(self.rows)) for column in self.filled(row))
 
     def as_text(self, changes: Cells) -> bytes:
         rows = [list(row) for row in self.rows]
@@ -132,6 +134,9 @@ def _text_table(path: Path) -> Table:
     try:
         delimiter = named[1] if named else max(DELIMITERS, key=lambda one: _fit(text, one))
         rows = _split(text, delimiter)
+        # An open quotation mark takes in all that follows, and so would take in one more line.
+        if len(_split(f"{text}\n\nend", delimiter)) == len(rows):
+            raise csv.Error(f"a quotation mark in row {len(rows)} is not closed")
     except csv.Error as error:
         raise UsageError(f"{path} is not CSV: {error}") from None
     if not named and not _fit(text, delimiter):

@@ -88,6 +88,21 @@ def test_every_student_is_found_and_nothing_else(read, text):
     assert names == [["holm", "ida"], ["rao", "sid"]]
 
 
+def test_a_first_column_of_logins_counts_whatever_its_title(read):
+    assert read("Handle,Name\nida-h,Ida Holm\nsr,Sid Rao").students[0].ids == ("ida-h",)
+
+
+def test_an_open_quotation_mark_does_not_hide_the_rest_of_the_class(read):
+    with pytest.raises(UsageError, match="row 2 is not closed"):
+        read('Name,ID\n"Holm, Ida,4001\nSid Rao,4002\n')
+
+
+def test_blackboard_names_without_their_receipts(tmp_path):
+    names = [f"Lab_1_{user}_attempt_2026-03-01-10-00-00_a.zip" for user in ("holm", "i_holm")]
+    found = downloads.uploads([tmp_path / name for name in names])
+    assert [upload.account for upload in found] == ["holm", "i_holm"]
+
+
 def test_match_names_columns_that_are_not_found(read):
     text = "Tutor,Pupil,Seat\nAnn Ek,Ida Holm,7\nBo Ek,Sid Rao,8"
     found = [(one.name, one.ids) for one in read(text, match="pupil, SEAT").students]
@@ -136,6 +151,7 @@ CLASS = """No.,Name,ID,Email
         ("Pen\u0303a Rau\u0301l", 5),
         ("4005_anything.zip", 5),
         ("Sid Rao 4006.zip", 6),
+        ("2027_03_01_Li Li.zip", 3),
         ("holmida_77_4003_Li Li.zip", 1),
         ("Ida Holm_4003_assignsubmission_file", 1),
         ("Ida.zip", [1]),
@@ -148,6 +164,7 @@ CLASS = """No.,Name,ID,Email
         ("Ida 4003.zip", [1, 3]),
         ("smithjo_4003_9_lab.zip", [3]),
         ("Jo Smith 2026.zip", [7]),
+        ("hw_1_4006_a.zip", [6]),
         ("3.zip", []),
     ],
 )
