@@ -14,11 +14,20 @@ USUAL_IDLE_SECONDS = 120
 Check = Callable[[Script], None]
 
 
+class SymptomError(FailedError):
+    """A failure that points to other reading than its case does."""
+
+    def __init__(self, message: str, read: str) -> None:
+        super().__init__(message)
+        self.read = read
+
+
 @dataclass(frozen=True)
 class Case:
     name: str  # Such as "3.byte-at-a-time".
     rule: str
     source: str
+    read: str  # What to read if it fails.
     check: Check
     idle_seconds: int | None = None  # If the server must be given a short timeout.
     is_crowd: bool = False  # It has thousands of connections.
@@ -39,17 +48,14 @@ class Level:
     is_crowd: bool = False
     cases: list[Case] = field(default_factory=list)
 
-    def case(self, source: str, idle_seconds: int | None = None) -> Callable[[Check], None]:
+    def case(
+        self, source: str, read: str, idle_seconds: int | None = None
+    ) -> Callable[[Check], None]:
         """Adds a function as a case. Its docstring is the rule, as the student reads it."""
 
         def add(check: Check) -> None:
             name = f"{self.number}.{check.__name__.replace('_', '-')}"
             rule = " ".join((check.__doc__ or "").split())
-            self.cases.append(Case(name, rule, source, check, idle_seconds, self.is_crowd))
+            self.cases.append(Case(name, rule, source, read, check, idle_seconds, self.is_crowd))
 
         return add
-
-
-def expect_sleep(script: Script, when: str) -> None:
-    if not script.loop.until(script.server_rests, script.patience):
-        raise FailedError(f"{when}, the server keeps using the CPU: it spins where it should wait")

@@ -7,11 +7,12 @@ from collections import Counter
 from pathlib import Path
 
 from tools.levels import crowds, runner, site
-from tools.levels.runner import LEVELS, Result
+from tools.levels.runner import LEVELS
+from tools.levels.verdict import Result
 from tools.rig import building, processes, server
 from tools.rig.naming import Subject
 from tools.rig.script import PATIENCE_SECONDS
-from tools.setup.errors import UsageError
+from tools.setup.errors import UnavailableError, UsageError
 from tools.setup.terminal import inert
 
 SLOW = 3  # What --patient multiplies a client's patience by.
@@ -42,9 +43,8 @@ def run(args: argparse.Namespace, subject: Subject | None) -> int:
     _check_usage(args, subject, level)
     cases += [crowds.waits_with(args.mechanism)] if args.mechanism else []
     if args.json:
-        args.json.write_text(
-            ""
-        )  # So that an earlier result cannot outlive a run that is cut short.
+        # So that an earlier result cannot outlive a run that is cut short.
+        args.json.write_text("")
     server.raise_descriptor_limit()
     tested = building.built(subject) if subject else server.attached(args.attach)
 
@@ -57,7 +57,12 @@ def run(args: argparse.Namespace, subject: Subject | None) -> int:
     if args.json:
         args.json.write_text(runner.as_json(results))
     counts = Counter(result.status for result in results)
-    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['not run']} not run")
+    unsure = f", {counts['could not tell']} could not tell" if counts["could not tell"] else ""
+    print(
+        f"{counts['passed']} passed, {counts['failed']} failed{unsure}, {counts['not run']} not run"
+    )
+    if unsure and not counts["failed"]:
+        return UnavailableError.status
     return 0 if counts["passed"] and not counts["failed"] else 1
 
 
@@ -92,6 +97,7 @@ def _show(result: Result, args: argparse.Namespace, level: int, tested: Subject 
         only = ["--mechanism", args.mechanism] if result.name == "mechanism" else []
         flags = ["--level", str(level), *(only or ["--tests", result.name]), *args.server_flags]
         rest.append(f"The rule ({result.source}): {result.rule}")
+        rest.append(f"Read next: {result.read}")
         rest.append(f"Run it again: ./ladder check {shlex.join([*subject, *flags])}")
         if tested and not only:
             named = ["--binary", args.binary] if tested.is_the_users else [args.binary]
@@ -99,5 +105,7 @@ def _show(result: Result, args: argparse.Namespace, level: int, tested: Subject 
             rest.append(f"Watch it fail: ./ladder watch {shlex.join(words)}")
         print(f"FAILED   {result.name}: {first}")
         print(textwrap.indent("\n".join(rest), " " * 9), flush=True)
+    elif result.status == "could not tell":
+        print(f"could not tell  {result.name}: {inert(result.message)}", flush=True)
     elif result.message:
         print(f"not run  {result.name}: {result.message}", flush=True)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from tools.levels import site
-from tools.levels.case import OURS, Level, expect_sleep
+from tools.levels import reading, site
+from tools.levels.case import OURS, Level
 from tools.levels.crowds import expect_service
+from tools.levels.rest import expect_sleep
 from tools.rig.client import Client
 from tools.rig.script import Script
 from tools.setup.errors import FailedError
@@ -25,7 +26,7 @@ def expect_numbered(client: Client, count: int) -> None:
             raise FailedError(f"for request {number + 1} of {count}, {error}") from None
 
 
-@REUSE.case("RFC 9112, 9.3")
+@REUSE.case("RFC 9112, 9.3", reading.rfc(9112, "9.3"))
 def keep_alive(script: Script) -> None:
     """Without `Connection: close`, the client may send another request on the same connection."""
     client = script.connect()
@@ -34,7 +35,7 @@ def keep_alive(script: Script) -> None:
         client.expect(200, site.files()[name])
 
 
-@REUSE.case("RFC 9112, 9.3.2")
+@REUSE.case("RFC 9112, 9.3.2", reading.SHORT_READS)
 def pipelined(script: Script) -> None:
     """20 requests that are sent at once get their replies in order."""
     client = script.connect()
@@ -42,7 +43,7 @@ def pipelined(script: Script) -> None:
     expect_numbered(client, 20)
 
 
-@REUSE.case("RFC 9112, 9.3.2")
+@REUSE.case("RFC 9112, 9.3.2", reading.SHORT_READS)
 def a_request_and_a_half(script: Script) -> None:
     """One read may bring the end of a request and the start of the next."""
     client, both = script.connect(), numbered(script, 2)
@@ -51,7 +52,7 @@ def a_request_and_a_half(script: Script) -> None:
     expect_numbered(client, 2)
 
 
-@REUSE.case("RFC 9112, 6.3")
+@REUSE.case("RFC 9112, 6.3", reading.rfc(9112, "6.3"))
 def request_body(script: Script) -> None:
     """A request's `Content-Length` counts bytes of a body, which are not the next request."""
     client = script.connect()
@@ -61,7 +62,7 @@ def request_body(script: Script) -> None:
     expect_numbered(client, 1)
 
 
-@REUSE.case("RFC 9110, 5.1 and 7.6.1")
+@REUSE.case("RFC 9110, 5.1 and 7.6.1", reading.rfc(9110, "5.1"))
 def any_letter_case(script: Script) -> None:
     """`connection: CLOSE` means the same as `Connection: close`."""
     client = script.connect()
@@ -70,7 +71,7 @@ def any_letter_case(script: Script) -> None:
     client.rest()
 
 
-@REUSE.case("RFC 9112, 9.3")
+@REUSE.case("RFC 9112, 9.3", reading.rfc(9112, "9.3"))
 def old_client(script: Script) -> None:
     """After a plain HTTP/1.0 request, the server closes."""
     client = script.connect()
@@ -90,7 +91,7 @@ def leave_at_every_point(script: Script, leave: Callable[[Client], None]) -> Non
     leave(client)
 
 
-@ENDINGS.case(OURS)
+@ENDINGS.case(OURS, reading.RECEIVING)
 def clients_that_leave(script: Script) -> None:
     """A client may close or reset its connection at any point. The server goes on, and sleeps."""
     for leave in (Client.close, Client.reset):
@@ -100,7 +101,7 @@ def clients_that_leave(script: Script) -> None:
     expect_service(script, "clients that have left")
 
 
-@ENDINGS.case(OURS)
+@ENDINGS.case(OURS, reading.DESCRIPTORS)
 def nothing_left_open(script: Script) -> None:
     """Clients that have left cost no descriptor."""
     expect_service(script, "no other client")
@@ -118,7 +119,7 @@ def nothing_left_open(script: Script) -> None:
         )
 
 
-@ENDINGS.case("RFC 9112, 9.6")
+@ENDINGS.case("RFC 9112, 9.6", reading.CLOSING)
 def half_close(script: Script) -> None:
     """A client that has shut down its sending half still gets its whole reply."""
     client = script.get("large.bin")
@@ -126,7 +127,7 @@ def half_close(script: Script) -> None:
     client.expect(200, site.files()["large.bin"])
 
 
-@ENDINGS.case(OURS, idle_seconds=1)
+@ENDINGS.case(OURS, reading.DEADLINES, idle_seconds=1)
 def silent_client(script: Script) -> None:
     """It closes a connection that is silent for `IDLE_SECONDS`: before, in or after a request."""
     before, during, after = (script.connect() for _ in range(3))
@@ -137,7 +138,7 @@ def silent_client(script: Script) -> None:
         client.wait_for_end(f"the server to close a connection that is silent {when} a request")
 
 
-@ENDINGS.case(OURS, idle_seconds=2)
+@ENDINGS.case(OURS, reading.DEADLINES, idle_seconds=2)
 def busy_client(script: Script) -> None:
     """A client that keeps making requests may stay for longer than `IDLE_SECONDS`."""
     client = script.connect()

@@ -2,8 +2,9 @@
 
 import resource
 
-from tools.levels import site
-from tools.levels.case import MOST_CONNECTIONS, OURS, Case, Level, expect_sleep
+from tools.levels import reading, site
+from tools.levels.case import MOST_CONNECTIONS, OURS, Case, Level
+from tools.levels.rest import expect_sleep
 from tools.rig.client import Client
 from tools.rig.script import Script
 from tools.setup.errors import FailedError, UnavailableError
@@ -33,7 +34,7 @@ def begin_requests(script: Script) -> list[Client]:
     return clients
 
 
-@MANY.case(OURS)
+@MANY.case(OURS, reading.BLOCKING)
 def beside_a_slow_client(script: Script) -> None:
     """A client that has sent nothing, or half a request, keeps no other waiting."""
     script.connect()
@@ -41,7 +42,7 @@ def beside_a_slow_client(script: Script) -> None:
     expect_service(script, "a silent client and one with half a request")
 
 
-@MANY.case(OURS)
+@MANY.case(OURS, reading.STATE)
 def each_gets_its_own(script: Script) -> None:
     """50 clients begin their requests, and finish them in the opposite order."""
     for number, client in reversed(list(enumerate(begin_requests(script)))):
@@ -49,14 +50,16 @@ def each_gets_its_own(script: Script) -> None:
         client.expect(200, site.files()[f"{number}.txt"])
 
 
-@MANY.case(OURS)
+@MANY.case(OURS, reading.POLLING)
 def waits_without_spinning(script: Script) -> None:
-    """While no client sends anything, the server uses less than 5% of a core."""
+    """While no client sends anything, the server sleeps: it uses less than 5% of a core, and no
+    thread wakes more than 75 times a second.
+    """
     script.connect().deliver(script.request("hello.txt")[:10])
     expect_sleep(script, "while its one client is silent")
 
 
-@LARGE.case(OURS)
+@LARGE.case(OURS, reading.SHORT_WRITES)
 def slow_reader(script: Script) -> None:
     """A client that pauses gets every byte of a 16 MiB file, in order."""
     client = script.get("large.bin", small_buffer=True)
@@ -64,7 +67,7 @@ def slow_reader(script: Script) -> None:
     client.expect(200, site.files()["large.bin"])
 
 
-@LARGE.case(OURS)
+@LARGE.case(OURS, reading.NONBLOCKING)
 def beside_a_stalled_download(script: Script) -> None:
     """A client that has stopped reading keeps no other waiting, and costs no CPU."""
     stalled = script.get("large.bin", small_buffer=True)
@@ -74,7 +77,7 @@ def beside_a_stalled_download(script: Script) -> None:
     expect_sleep(script, "while a client does not read its reply")
 
 
-@LARGE.case(OURS)
+@LARGE.case(OURS, reading.BACKPRESSURE)
 def larger_than_memory(script: Script) -> None:
     """It can start to send a 1 GiB file, though it may use only 768 MiB of memory."""
     client = script.get("huge.bin")
@@ -91,9 +94,9 @@ def gather_idle(script: Script, count: int) -> None:
     script.gather(count, script.request("hello.txt", close=False), site.HELLO)
 
 
-@IDLE.case(OURS)
+@IDLE.case(OURS, reading.EPOLL)
 def few_threads(script: Script) -> None:
-    """With 10,000 connections it has at most 200 threads and processes, and uses no CPU."""
+    """With 10,000 connections it has at most 200 threads and processes, and sleeps."""
     for connections in range(500, IDLE_CONNECTIONS + 1, 500):
         gather_idle(script, connections)
         if (threads := script.server.threads()) > MOST_THREADS:
@@ -101,7 +104,7 @@ def few_threads(script: Script) -> None:
     expect_sleep(script, "while all its clients are idle")
 
 
-@IDLE.case(OURS)
+@IDLE.case(OURS, reading.EPOLL)
 def all_stay_open(script: Script) -> None:
     """It keeps all 10,000 open, answers on any of them, and still takes a new client."""
     gather_idle(script, IDLE_CONNECTIONS)
@@ -133,4 +136,4 @@ def waits_with(mechanism: str) -> Case:
         if found != mechanism:
             raise FailedError(f"with {CROWD} clients, it seems to wait with {found}")
 
-    return Case("mechanism", f"It waits with {mechanism}.", "--mechanism", check)
+    return Case("mechanism", f"It waits with {mechanism}.", "--mechanism", reading.BLOCKING, check)

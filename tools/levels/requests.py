@@ -3,7 +3,7 @@
 import os
 import socket
 
-from tools.levels import site
+from tools.levels import reading, site
 from tools.levels.case import OURS, Level
 from tools.rig.replies import shown
 from tools.rig.script import Script, request
@@ -15,7 +15,7 @@ FILES = Level(2, "Files and 404")
 PIECES = Level(3, "Requests in pieces")
 
 
-@REPLY.case(OURS)
+@REPLY.case(OURS, reading.LISTENING)
 def port(script: Script) -> None:
     """It listens on the port in its argument."""
     given, port = script.server.given_port, script.server.port
@@ -29,14 +29,14 @@ def port(script: Script) -> None:
         raise FailedError(f"it was given the port {given}, and listens on {port}")
 
 
-@REPLY.case("RFC 9112, 2.1 and 4")
+@REPLY.case("RFC 9112, 2.1 and 4", reading.HTTP)
 def head(script: Script) -> None:
     """`GET /` gets status 200: a status line, any fields, and an empty line, each with CR LF."""
     if (status := script.get("").head().status) != 200:
         raise FailedError(f"the status should be 200, and is {status}")
 
 
-@REPLY.case("RFC 9112, 6.3 and 9.6")
+@REPLY.case("RFC 9112, 6.3 and 9.6", reading.HTTP)
 def body_then_close(script: Script) -> None:
     """The body is as long as the head says. After `Connection: close`, the server then closes."""
     client = script.get("")
@@ -45,7 +45,7 @@ def body_then_close(script: Script) -> None:
         raise FailedError(f"after the end of the body came {shown(more)}")
 
 
-@REPLY.case(OURS)
+@REPLY.case(OURS, reading.ACCEPTING)
 def one_after_another(script: Script) -> None:
     """It answers 20 clients, each of which comes when the last has gone."""
     for _ in range(20):
@@ -54,35 +54,35 @@ def one_after_another(script: Script) -> None:
         client.close()
 
 
-@FILES.case("RFC 9110, 9.3.1")
+@FILES.case("RFC 9110, 9.3.1", reading.FILES)
 def file(script: Script) -> None:
     """`GET /hello.txt` gets that file, and `/notes/today.txt` gets one in a folder."""
     for name in ("hello.txt", "notes/today.txt"):
         script.get(name).expect(200, site.files()[name])
 
 
-@FILES.case("RFC 9110, 8.1")
+@FILES.case("RFC 9110, 8.1", reading.RECEIVING)
 def any_bytes(script: Script) -> None:
     """A file may hold any bytes, including zero bytes, or none."""
     for name in ("bytes.bin", "empty.txt"):
         script.get(name).expect(200, site.files()[name])
 
 
-@FILES.case("RFC 9110, 15.5.5")
+@FILES.case("RFC 9110, 15.5.5", reading.FILES)
 def missing(script: Script) -> None:
     """A file that does not exist gets 404, and the server goes on."""
     script.get("absent.txt").expect(404)
     script.get("hello.txt").expect(200, site.HELLO)
 
 
-@FILES.case("RFC 3986, 2.1 and 3.3")
+@FILES.case("RFC 3986, 2.1 and 3.3", reading.rfc(3986, "2.1"))
 def escapes_and_query(script: Script) -> None:
     """In a path, `%20` stands for a space. The path ends at any `?`."""
     script.get("two%20words.txt").expect(200, site.files()["two words.txt"])
     script.get("hello.txt?version=2").expect(200, site.HELLO)
 
 
-@FILES.case("RFC 9110, 9.3.2")
+@FILES.case("RFC 9110, 9.3.2", reading.rfc(9110, "9.3.2"))
 def head_method(script: Script) -> None:
     """`HEAD` gets the head that `GET` would get, and no body."""
     client = script.connect()
@@ -93,7 +93,7 @@ def head_method(script: Script) -> None:
         raise FailedError(f"the reply to HEAD has a body: {shown(body)}")
 
 
-@FILES.case("RFC 9110, 17.3")
+@FILES.case("RFC 9110, 17.3", reading.rfc(9110, "17.3"))
 def stays_in_its_folder(script: Script) -> None:
     """No path reaches a file outside the folder: not with `..`, `%2e%2e`, or a second `/`."""
     way = os.path.relpath(script.site.secret, script.site.root)
@@ -104,7 +104,7 @@ def stays_in_its_folder(script: Script) -> None:
             raise FailedError(f"{target} got a file from outside the folder")
 
 
-@PIECES.case("RFC 9112, 2.2")
+@PIECES.case("RFC 9112, 2.2", reading.SHORT_READS)
 def two_pieces(script: Script) -> None:
     """A request may arrive in two pieces, with the cut in its first line or in its last."""
     whole = script.request("hello.txt")
@@ -117,7 +117,7 @@ def two_pieces(script: Script) -> None:
         client.expect(200, site.HELLO)
 
 
-@PIECES.case("RFC 9112, 2.2")
+@PIECES.case("RFC 9112, 2.2", reading.SHORT_READS)
 def byte_at_a_time(script: Script) -> None:
     """Each read may bring a single byte."""
     client = script.connect()
@@ -126,7 +126,7 @@ def byte_at_a_time(script: Script) -> None:
     client.expect(200, site.HELLO)
 
 
-@PIECES.case(OURS)
+@PIECES.case(OURS, reading.SHORT_READS)
 def long_head(script: Script) -> None:
     """A head may have 7,000 bytes."""
     client = script.connect()
@@ -135,7 +135,7 @@ def long_head(script: Script) -> None:
     client.rest()
 
 
-@PIECES.case("RFC 9112, 3")
+@PIECES.case("RFC 9112, 3", reading.rfc(9112, "3"))
 def nonsense(script: Script) -> None:
     """A first line that is not a request line gets 400, and the server goes on."""
     client = script.connect()

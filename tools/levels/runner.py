@@ -2,23 +2,18 @@
 
 import fnmatch
 import json
-import signal
 import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from difflib import get_close_matches
-from typing import Literal
 
 from tools.levels import connections, crowds, requests
 from tools.levels.case import Case
-from tools.rig import launch, processes
+from tools.levels.verdict import Result, judge
 from tools.rig.launch import Program
-from tools.rig.replies import shown
-from tools.rig.script import Script
 from tools.rig.server import Server
 from tools.rig.site import Site
-from tools.setup.errors import FailedError, UnableError, UsageError
+from tools.setup.errors import UsageError
 
 LEVELS = (
     requests.REPLY,
@@ -31,18 +26,6 @@ LEVELS = (
     crowds.IDLE,
 )
 FORMAT = 1
-MEMORY_BYTES = processes.MEMORY_MIB << 20
-OUTPUT_LINES = 10  # Of the server's, in a failure.
-CASE_SECONDS = 90
-
-
-@dataclass(frozen=True)
-class Result:
-    name: str
-    rule: str
-    source: str
-    status: Literal["passed", "failed", "not run"]
-    message: str = ""
 
 
 def chosen(level: int, pattern: str | None) -> list[Case]:
@@ -91,66 +74,11 @@ def as_table(level: int) -> str:
 def run(
     cases: Sequence[Case], subject: Program | Server, site: Site, patience: float, go_on: bool
 ) -> Iterator[Result]:
-    has_failed = False
+    has_stopped = False
     for case in cases:
-        about = (case.name, case.rule, case.source)
-        if has_failed and not go_on:
-            yield Result(*about, "not run")
-            continue
-        try:
-            with (
-                _server_for(case, subject, site) as server,
-                Script(server, site, patience) as script,
-            ):
-                _check_and_explain(case, script)
-            yield Result(*about, "passed")
-        except UnableError as reason:
-            yield Result(*about, "not run", str(reason))
-        except FailedError as error:
-            has_failed = True
-            yield Result(*about, "failed", str(error))
-
-
-@contextmanager
-def _server_for(case: Case, subject: Program | Server, site: Site) -> Iterator[Server]:
-    """A program is started afresh for each case, so that no case pays for an earlier one."""
-    if isinstance(subject, Server):
-        if case.idle_seconds:
-            raise UnableError("it must start the server itself, to set IDLE_SECONDS")
-        yield subject
-        return
-    setup = replace(case.setup, root=site.root)
-    with launch.started(subject, setup, launch.Options(memory_bytes=MEMORY_BYTES)) as server:
-        yield server
-
-
-def check(case: Case, script: Script) -> None:
-    def give_up(_signal: int, _frame: object) -> None:
-        raise FailedError(f"the case was stopped after {CASE_SECONDS} s")
-
-    previous = signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(CASE_SECONDS)
-    try:
-        case.check(script)
-    finally:
-        signal.alarm(0)
-        signal.signal(signal.SIGALRM, previous)
-
-
-def _check_and_explain(case: Case, script: Script) -> None:
-    try:
-        check(case, script)
-    except FailedError as error:
-        notes, process = [str(error)], script.server.process
-        is_running = process is not None and process.status(0.2) is None
-        if "gave up" in notes[0] and is_running:
-            state = "sleeps: it waits for something else" if script.server_rests() else "spins"
-            notes.append(f"Meanwhile the server {state}.")
-        if script.clients and (sent := script.clients[-1].sent):
-            notes.append(f"The newest client had sent {shown(sent)}.")
-        if process and is_running and (lines := process.output().strip().splitlines()):
-            notes += ["The server's last output:", *lines[-OUTPUT_LINES:]]
-        raise FailedError("\n".join(notes)) from None
+        result = Result.of(case, "not run") if has_stopped else judge(case, subject, site, patience)
+        has_stopped |= not go_on and result.status in ("failed", "could not tell")
+        yield result
 
 
 def as_json(results: Sequence[Result]) -> str:

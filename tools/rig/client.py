@@ -1,5 +1,6 @@
 """A client that sends exactly the bytes that it is given, and says in words what went wrong."""
 
+import errno
 import os
 import select
 import socket
@@ -10,19 +11,23 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
+from tools.rig.effort import allow
 from tools.rig.far_end import far_end
 from tools.rig.loop import Loop
 from tools.rig.replies import Head, Input, Reading, Result, difference, shown
 from tools.rig.server import Server
-from tools.setup.errors import FailedError
+from tools.setup.errors import FailedError, UnavailableError
 
 SMALL_BUFFER_BYTES = 16 << 10
 # A server may look at its input and leave it unread, so this wait is short and cannot fail.
 READ_SECONDS = 0.25
 KEPT_STEPS = 100
 NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+# No server can cause these.
+OUR_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.EADDRNOTAVAIL)
 
 Role = Literal["client", "worker", "idle", "disk", "others"]
 
@@ -61,7 +66,10 @@ class History:
 
 
 class Client:
-    """Each method waits until it is done, or raises FailedError when `patience` has passed."""
+    """Each method waits until it is done, or raises FailedError when `patience` has passed.
+
+    Time in which the server waits for a CPU does not count.
+    """
 
     def __init__(
         self, server: Server, loop: Loop, patience: float, history: History, small_buffer: bool
@@ -110,7 +118,7 @@ class Client:
 
         self.send(data)
         with self._doing("sending"):
-            self._loop.until(is_read, READ_SECONDS)
+            allow(self._server, partial(self._loop.until, is_read), READ_SECONDS)
 
     def stall(self) -> None:
         """Reads nothing, until the server's socket has stopped filling."""
@@ -119,7 +127,7 @@ class Client:
         with self._doing("letting the server's socket fill"):
             while (now := far_end(self.socket)) != before:
                 before = now
-                self._loop.pause(0.05)
+                allow(self._server, partial(self._loop.until, lambda: False), 0.04)
 
     def is_quiet(self, seconds: float) -> bool:
         """Whether neither a byte nor the connection's end comes in that time."""
@@ -209,7 +217,8 @@ class Client:
                 self._await(select.POLLIN)
 
     def _await(self, events: int) -> None:
-        if not self._loop.until_ready(self.socket, events, self._patience):
+        wait = partial(self._loop.until_ready, self.socket, events)
+        if not allow(self._server, wait, self._patience):
             raise TimeoutError
 
     @contextmanager
@@ -222,4 +231,5 @@ class Client:
             message = f"the client gave up after {self._patience:g} s of {what}{got}"
             raise FailedError(message) from error
         except OSError as error:
-            raise FailedError(f"the client was {what}, and got: {error.strerror}") from error
+            kind = UnavailableError if error.errno in OUR_ERRORS else FailedError
+            raise kind(f"the client was {what}, and got: {error.strerror}") from error

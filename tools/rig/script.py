@@ -5,10 +5,12 @@ Run alone, a script is a check, which raises FailedError. Under the recorder it 
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from tools.rig.background import Background
 from tools.rig.client import Client, History, Role
+from tools.rig.effort import allow
 from tools.rig.loop import Loop
 from tools.rig.server import Server
 from tools.rig.site import Site
@@ -17,7 +19,6 @@ from tools.setup.errors import FailedError
 PATIENCE_SECONDS = 5  # For any one thing that a client waits for.
 # A server that does not fall asleep in this time is spinning, and the script goes on without that.
 SETTLE_SECONDS = 0.5
-BUSY_SHARE = 0.05  # Of a core. A thread that spins gets more, even beside a dozen others.
 BATCH = 50  # Clients that connect at once.
 # The broker's greetings, and a message.
 CLIENT_HELLO, WORKER_HELLO, MESSAGE = b"\0\2", b"\0\4", b"\5\0hello"
@@ -156,14 +157,15 @@ class Script:
         self._has_hung = self._has_hung or not self.loop.until(is_done, self.patience)
         return not self._has_hung
 
+    def eventually(self, is_done: Callable[[], object]) -> bool:
+        """Waits as long as a client would, and returns whether it came true."""
+        return allow(self.server, partial(self.loop.until, is_done), self.patience)
+
     def cpu_share(self, seconds: float = 0.5) -> float:
         """How much of a core the server uses in the next seconds."""
         before = self.server.cpu_seconds()
         self.loop.pause(seconds)
         return (self.server.cpu_seconds() - before) / seconds
-
-    def server_rests(self) -> bool:
-        return self.cpu_share() < BUSY_SHARE
 
 
 def fetch(server: Server, target: str) -> bytes:

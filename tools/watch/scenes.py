@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
-from tools.levels import runner
+from tools.levels import runner, verdict
 from tools.levels import site as levels_site
 from tools.levels.case import Case
 from tools.rig.background import Background
@@ -169,9 +169,9 @@ def named(name: str) -> Scene:
 def _of_case(case: Case) -> Scene:
     return Scene(
         f"The rule ({case.source}): {case.rule}",
-        partial(runner.check, case),
+        partial(verdict.check, case),
         replace(case.setup, threads=1),
         levels_site.prepared,
         is_crowd=case.is_crowd,
-        memory_bytes=runner.MEMORY_BYTES,
+        memory_bytes=verdict.MEMORY_BYTES,
     )

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tools.levels import reading
 from tools.levels.runner import LEVELS
 from tools.rig import building, launch, naming
 from tools.rig.ways import Setup
@@ -74,6 +75,24 @@ def test_level_one_needs_nothing_from_a_later_level(check, script):
 def test_a_failure_says_what_the_server_did(check, script, text, message):
     [said] = check(script(text), "--level", "1")[1].values()
     assert message in said and "\033" not in said
+
+
+def test_a_machine_with_too_few_descriptors_gives_no_verdict(tmp_path):
+    flags = ["--tests", "8.few-threads", "--json", tmp_path / "results.json"]
+    command = ["prlimit", "--nofile=500", ROOT / "ladder", "check", SERVERS / "server.py", *flags]
+    if os.geteuid() == 0:
+        command = ["setpriv", "--bounding-set=-sys_resource", *command]
+    assert subprocess.run(command, capture_output=True).returncode == 69
+    [case] = json.loads((tmp_path / "results.json").read_text())["cases"]
+    assert case["status"] == "could not tell" and "ulimit" in case["message"]
+
+
+def test_all_reading_is_in_the_book():
+    texts = [text for name, text in vars(reading).items() if name.isupper()]
+    places = re.findall(r'"([^"]+)" in the book \(docs/(\S+)\)', "\n".join(map(str, texts)))
+    assert len(places) > 20
+    for heading, page in places:
+        assert f"# {heading}\n" in (DOCS / page).read_text()
 
 
 def test_mechanism_threads_takes_pythons_and_not_a_loop(check):

@@ -1,0 +1,137 @@
+"""Runs one case against a server, and says whose fault a failure is."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import psutil
+
+from tools.levels import reading, rest
+from tools.levels.case import Case, SymptomError
+from tools.rig import effort, launch, processes
+from tools.rig.effort import BusyError
+from tools.rig.launch import Program
+from tools.rig.replies import shown
+from tools.rig.script import Script
+from tools.rig.server import Server
+from tools.rig.site import Site
+from tools.setup.errors import FailedError, LadderError, UnableError, UnavailableError
+
+MEMORY_BYTES = processes.MEMORY_MIB << 20
+OUTPUT_LINES = 10  # Of the server's, in a failure.
+CASE_SECONDS = 120
+TRIES = 3  # While the machine is too busy for a verdict.
+
+Status = Literal["passed", "failed", "could not tell", "not run"]
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    rule: str
+    source: str
+    status: Status
+    message: str
+    read: str
+
+    @staticmethod
+    def of(case: Case, status: Status, message: str = "", read: str = "") -> "Result":
+        return Result(case.name, case.rule, case.source, status, message, read or case.read)
+
+
+def judge(case: Case, subject: Program | Server, site: Site, patience: float) -> Result:
+    try:
+        for _ in range(TRIES - 1):
+            with suppress(BusyError):
+                return _try(case, subject, site, patience)
+        return _try(case, subject, site, patience)
+    except UnableError as reason:
+        return Result.of(case, "not run", str(reason))
+    except FailedError as error:
+        return Result.of(case, "failed", str(error), reading.STARTING)
+    except UnavailableError as reason:
+        return Result.of(case, "could not tell", str(reason))
+    except LadderError:
+        raise
+    except Exception as error:
+        return Result.of(case, "could not tell", f"the check itself failed with {error!r}")
+
+
+def _try(case: Case, subject: Program | Server, site: Site, patience: float) -> Result:
+    """Raises FailedError only if the server does not start."""
+    with _server_for(case, subject, site) as server, Script(server, site, patience) as script:
+        try:
+            check(case, script)
+        except FailedError as error:
+            return _failure(case, script, error)
+    return Result.of(case, "passed")
+
+
+@contextmanager
+def _server_for(case: Case, subject: Program | Server, site: Site) -> Iterator[Server]:
+    """A program is started afresh for each case, so that no case pays for an earlier one."""
+    if isinstance(subject, Server):
+        if case.idle_seconds:
+            raise UnableError("it must start the server itself, to set IDLE_SECONDS")
+        yield subject
+        return
+    options = launch.Options(memory_bytes=MEMORY_BYTES, on_hang=_excuse_a_slow_start)
+    with launch.started(subject, replace(case.setup, root=site.root), options) as server:
+        yield server
+
+
+def _excuse_a_slow_start() -> None:
+    threads = effort.efforts(psutil.Process().children(recursive=True)).values()
+    delay = max((thread.delay_seconds for thread in threads), default=0)
+    if delay > launch.START_SECONDS / 2:
+        raise BusyError(f"the machine is too busy: to start, it waited {delay:.0f} s for a CPU")
+
+
+def check(case: Case, script: Script) -> None:
+    def delay_seconds() -> float:
+        """Of the check and of the server, which mostly take turns."""
+        ours = effort.efforts([psutil.Process()]).values()
+        its = effort.efforts(script.server.members() if script.server.process else []).values()
+        return sum(max((one.delay_seconds for one in each), default=0) for each in (ours, its))
+
+    def give_up(_signal: int, _frame: object) -> None:
+        if delay_seconds() - earlier_delay > CASE_SECONDS / 4:
+            raise BusyError(f"the machine is too busy to finish the case in {CASE_SECONDS} s")
+        raise FailedError(f"the case was stopped after {CASE_SECONDS} s")
+
+    earlier_delay = delay_seconds()
+    previous = signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(CASE_SECONDS)
+    try:
+        case.check(script)
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def _failure(case: Case, script: Script, error: FailedError) -> Result:
+    notes, process = [str(error)], script.server.process
+    read = error.read if isinstance(error, SymptomError) else ""
+    if process:
+        script.settle()  # A server's sockets close a moment before it has ended.
+        status = process.status(0.2)
+        if process.has_passed_memory_cap:
+            return Result.of(case, "failed", processes.TOO_MUCH_MEMORY)
+        if status == -signal.SIGKILL:
+            raise BusyError("something killed the server; the machine may be out of memory")
+        if status is not None:
+            notes[0] = f"the server {process.ending()}; so {error}"
+            # A shell gives its child's signal as a status above 128.
+            read = reading.BY_SIGNAL.get(-status if status < 0 else status - 128, "")
+        elif "gave up" in notes[0]:
+            symptom = rest.unrest(script)
+            notes.append(
+                f"Meanwhile the server {symptom or 'sleeps: it waits for something else'}."
+            )
+    if script.clients and (sent := script.clients[-1].sent):
+        notes.append(f"The newest client had sent {shown(sent)}.")
+    if process and (lines := process.output().strip().splitlines()):
+        notes += ["The server's last output:", *lines[-OUTPUT_LINES:]]
+    return Result.of(case, "failed", "\n".join(notes), read)
