@@ -29,7 +29,6 @@ class PeerSession final : public Session {
   void sent(std::size_t bytes) override;
   void peer_read(TimePoint when) override;
   void input_under_way(std::size_t bytes) override { note_progress(bytes_received_ + bytes); }
-  bool can_be_woken() const override { return true; }
 
  private:
   /// It only moves down this list, and may skip `finishing`.

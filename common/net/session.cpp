@@ -5,6 +5,7 @@ namespace ladder {
 Step Session::next(TimePoint now, bool input_waiting) {
   input_waiting_ = input_waiting;
   Step step = ending_ ? Step{} : plan(now);
+  if (step.close && !ending_) close();
   if (ending_) return {.close = true};
   if (input_ended_) step.receive = false;
   return step;

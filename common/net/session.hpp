@@ -58,6 +58,7 @@ class Session {
   Step next(TimePoint now = Clock::now(), bool input_waiting = false);
 
   /// Where to receive into: `lent`, unless the Session has a large message's final place ready.
+  /// An empty span also means `lent`. A stage whose kernel picks the buffer lends an empty one.
   virtual std::span<char> input_buffer(std::span<char> lent) { return lent; }
   /// Reports input; no bytes means that the peer has ended its half of the connection. The Session
   /// takes all of it, even if it has stopped asking, and keeps no pointer into a lent buffer.
@@ -66,7 +67,8 @@ class Session {
   /// far of a TLS record that is not whole. It matters only to a wait that any input restarts.
   virtual void input_under_way(std::size_t /*bytes*/) {}
 
-  /// The bytes that are due, from the first one not yet reported as sent.
+  /// The bytes that are due, from the first one not yet reported as sent. If the Step says `send`
+  /// and there are none, the connection ends.
   virtual Output output() = 0;
   /// Reports that the first `bytes` of output() have left, counting on into its file range.
   virtual void sent(std::size_t bytes) = 0;
@@ -83,7 +85,7 @@ class Session {
   /// Empty while the Session goes on.
   const std::optional<Ending>& ending() const { return ending_; }
   bool input_ended() const { return input_ended_; }
-  /// Whether this Session ever uses its Waker. If it does, it must say so from the start.
+  /// Has no effect, and need not be overridden: every Session may use its Waker.
   virtual bool can_be_woken() const { return false; }
 
  protected:

@@ -9,6 +9,13 @@
 
 namespace ladder {
 
+SocketSession::SocketSession(int socket, Service& service, Waker waker) : socket_(socket) {
+  // Each copy of the Session's Waker holds a share of the stage's.
+  const auto shared = std::make_shared<Waker>(std::move(waker));
+  session_ = service.open_session([shared] { (*shared)(); });
+  can_be_woken_ = shared.use_count() > 1;
+}
+
 Step SocketSession::next(TimePoint now) {
   if (now >= stop_by_) close();
   Step step = session_->ending() ? Step{} : ask_session(now);
@@ -29,10 +36,24 @@ void SocketSession::stop(TimePoint since) {
   session_->stop();
 }
 
+std::span<char> SocketSession::input_buffer(std::span<char> lent) {
+  // A receive with no room would give 0, as the end of input does.
+  const std::span<char> buffer = session_->input_buffer(lent);
+  return buffer.empty() ? lent : buffer;
+}
+
 void SocketSession::received(std::string_view bytes) {
   has_reported_ = true;
   bytes_reported_ += std::max<std::size_t>(bytes.size(), 1);  // TCP counts a FIN as a byte
   session_->received(bytes);
+}
+
+Output SocketSession::output() {
+  Output output = session_->output();
+  // A stage would spin on a Session that asks to send nothing.
+  const bool is_due = last_step_.send && !has_reported_;
+  if (is_due && output.pieces().empty() && output.file.length == 0) close();
+  return output;
 }
 
 void SocketSession::sent(std::size_t bytes) {

@@ -26,6 +26,8 @@ class SocketSession {
 
   SocketSession(int socket, std::unique_ptr<Session> session, Resets resets = Resets::check)
       : socket_(socket), resets_(resets), session_(std::move(session)) {}
+  /// Opens the Session itself, and so learns whether it can_be_woken().
+  SocketSession(int socket, Service& service, Waker waker);
 
   /// Says what to do now. Call it after each report, after a wake-up, and at the last Step's
   /// deadline. After the Session's end it may still ask for input, which it discards.
@@ -34,16 +36,17 @@ class SocketSession {
   void stop(TimePoint since);
 
   // As the Session's functions of the same names.
-  std::span<char> input_buffer(std::span<char> lent) { return session_->input_buffer(lent); }
+  std::span<char> input_buffer(std::span<char> lent);
   void received(std::string_view bytes);
-  Output output() { return session_->output(); }
+  Output output();
   void sent(std::size_t bytes);
   void close();
-  bool can_be_woken() const { return session_->can_be_woken(); }
 
   /// Reports a send that failed. Input that came before the failure still reaches the Session: a
   /// worker that crashes resets its connection just after its last replies.
   void send_failed();
+  /// False if the Session is known to have kept no copy of its Waker.
+  bool can_be_woken() const { return can_be_woken_; }
 
  private:
   Step ask_session(TimePoint now);
@@ -53,8 +56,9 @@ class SocketSession {
   Step end(TimePoint now);
 
   int socket_;
-  Resets resets_;
+  Resets resets_ = Resets::check;
   std::unique_ptr<Session> session_;
+  bool can_be_woken_ = true;
   Step last_step_;             // the Session's
   bool has_reported_ = false;  // input or output, since that Step
 

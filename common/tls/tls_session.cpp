@@ -17,10 +17,7 @@ constexpr std::size_t encrypted_record_bytes = 5 + record_bytes + 256;
 }  // namespace
 
 TlsSession::TlsSession(std::unique_ptr<Session> inner, const Settings& settings)
-    : settings_(settings),
-      stream_(settings.context->accept()),
-      inner_(std::move(inner)),
-      can_be_woken_(inner_->can_be_woken()) {}
+    : settings_(settings), stream_(settings.context->accept()), inner_(std::move(inner)) {}
 
 Step TlsSession::plan(TimePoint now) {
   Step step;
@@ -101,7 +98,7 @@ void TlsSession::encrypt() {
   const std::size_t room = batch_bytes - std::min(batch_bytes, output.size());
   output.file.length = std::min<std::uint64_t>(output.file.length, room);
   FilePiece piece;
-  if (!piece.read_into(output)) return close();
+  if (!piece.read_into(output) || output.size() == 0) return close();
   try {
     plain_left_ = stream_->write(output.pieces());
     encrypted_left_ = stream_->unsent();

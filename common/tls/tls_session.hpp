@@ -18,7 +18,6 @@ class TlsSession final : public Session {
   Output output() override;
   void sent(std::size_t bytes) override;
   void peer_read(TimePoint when) override;
-  bool can_be_woken() const override { return can_be_woken_; }
 
  private:
   Step plan(TimePoint now) override;
@@ -37,7 +36,6 @@ class TlsSession final : public Session {
   const Settings& settings_;
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Session> inner_;  // null once only our last bytes are left to send
-  const bool can_be_woken_;
 
   std::size_t bytes_since_plain_text_ = 0;  // of input
   bool inner_has_output_ = false;

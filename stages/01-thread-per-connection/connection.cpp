@@ -13,9 +13,8 @@
 namespace stage01 {
 
 void Connection::serve() {
-  if (session_->can_be_woken()) return serve_duplex();
-
   for (Step step = next(); !step.close; step = next()) {
+    if (needs_duplex(step)) return serve_duplex();
     if (step.send) {
       send();
     } else if (step.receive) {
@@ -67,7 +66,7 @@ Connection::Connection(Accepted accepted, Service& service, const std::atomic<bo
     : slot_(std::move(accepted.slot)),
       socket_(std::move(accepted.socket)),
       stopping_(stopping),
-      session_(socket_.get(), service.open_session([this] { wake(); })) {
+      session_(socket_.get(), service, [this] { wake(); }) {
   // A blocking send reports its progress only when it returns, so it must not block for long.
   set_timeout(socket_.get(), SO_SNDTIMEO, 250);
 }

@@ -35,6 +35,7 @@ class Connection {
   void limit_receive_time(TimePoint deadline);
 
   // In duplex.cpp, which HTTP does not need.
+  bool needs_duplex(const Step& step);
   void serve_duplex();
   void read_loop();
   void write_loop();
@@ -46,6 +47,7 @@ class Connection {
   const std::atomic<bool>& stopping_;
   std::atomic<pthread_t> receiver_{};  // the thread that calls recv(), once it has
   int receive_timeout_ms_ = -1;
+  bool wanted_both_ = false;  // the last Step asked to receive and to send
   Event wake_reader_;
   Event wake_writer_;
   Locked<SocketSession> session_;  // never locked while a thread is blocked

@@ -1,7 +1,8 @@
 // The broker's second thread. Leave this file until you read about the broker.
 //
-// A thread that is blocked in recv() cannot be told that there is something to send. So a Session
-// that other connections can wake gets one thread to receive, and another to send.
+// A thread that is blocked in recv() cannot be told that there is something to send, and one that
+// is blocked in a send takes no input. So a Session that can be woken, or that wants both at once,
+// gets one thread to receive, and another to send.
 
 #include <sys/socket.h>
 
@@ -11,6 +12,14 @@
 #include "connection.hpp"
 
 namespace stage01 {
+
+bool Connection::needs_duplex(const Step& step) {
+  // One send usually takes all the output, and is far cheaper than a thread. So we try one first.
+  const bool wants_both = step.receive && step.send;
+  const bool still_wants_both = wants_both && wanted_both_;
+  wanted_both_ = wants_both;
+  return still_wants_both || session_->can_be_woken();
+}
 
 void Connection::serve_duplex() {
   std::jthread writer;

@@ -10,9 +10,8 @@
 namespace stage07 {
 
 Task Connection::serve() {
-  if (session_.can_be_woken()) co_return co_await serve_duplex();
-
   for (Step step = next(); !step.close; step = next()) {
+    if (needs_duplex(step)) co_return co_await serve_duplex();
     if (step.send) {
       co_await send();
     } else if (step.receive) {
@@ -77,7 +76,7 @@ Connection::Connection(Accepted accepted, Service& service, const bool& stopping
       wake_soon_(std::move(wake_soon)),
       reader_(ring),
       writer_(ring),
-      session_(socket_.get(), service.open_session(wake_soon_)) {}
+      session_(socket_.get(), service, wake_soon_) {}
 
 void Connection::interrupt() {
   reader_.interrupt();

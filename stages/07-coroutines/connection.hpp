@@ -26,7 +26,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Task serve();
   /// Ends whatever the connection waits for, so that it asks the Session again.
   void interrupt();
-  /// Ends its waits for another connection, and leaves its requests in flight.
+  /// Has the Session asked again. Its requests stay in flight, unless the Session is over.
   void wake();
 
  private:
@@ -42,6 +42,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   // In duplex.cpp, which HTTP does not need.
+  bool needs_duplex(const Step& step) const;
   Task serve_duplex();
   Task read_loop();
   Task write_loop();

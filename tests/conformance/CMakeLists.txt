@@ -1,6 +1,6 @@
-# The harness and main(), which tests/stress shares.
+# The harness, which tests/stress and tests/seam share.
 file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp)
-add_library(conformance-harness OBJECT main.cpp ${sources})
+add_library(conformance-harness OBJECT ${sources})
 # Of the product, the suite uses only net/fd.hpp.
 target_include_directories(conformance-harness PUBLIC . "${PROJECT_SOURCE_DIR}/common")
 target_link_libraries(conformance-harness PUBLIC GTest::gtest fmt::fmt Threads::Threads)
@@ -13,7 +13,7 @@ endif()
 target_compile_options(conformance-harness PUBLIC -O0 -Wno-shadow)
 
 file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp)
-add_executable(ladder-conformance ${sources})
+add_executable(ladder-conformance main.cpp ${sources})
 target_link_libraries(ladder-conformance PRIVATE conformance-harness)
 set_target_properties(conformance-harness ladder-conformance PROPERTIES
                       UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -6,7 +6,7 @@ target_link_libraries(stress-shim PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(stress-shim PRIVATE -O0 -U_FORTIFY_SOURCE)
 
 file(GLOB sources CONFIGURE_DEPENDS rig/*.cpp cases/*.cpp)
-add_executable(ladder-stress EXCLUDE_FROM_ALL ${sources})
+add_executable(ladder-stress EXCLUDE_FROM_ALL ../conformance/main.cpp ${sources})
 target_include_directories(ladder-stress PRIVATE .)
 target_link_libraries(ladder-stress PRIVATE conformance-harness)
 string(COMPARE NOTEQUAL "${LADDER_SANITIZE}" "" sanitized)

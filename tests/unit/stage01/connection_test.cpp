@@ -74,7 +74,6 @@ struct HeldSession : test::ScriptedSession {
 
 // Wants input, with no deadline, until it is told that it is `over`.
 struct DuplexSession : test::ScriptedSession {
-  bool can_be_woken() const override { return true; }
   Step plan(TimePoint now) override {
     if (over) close();
     return ScriptedSession::plan(now);
@@ -91,11 +90,12 @@ struct DuplexSession : test::ScriptedSession {
 template <typename Kind>
 struct OneSessionService : Service {
   std::unique_ptr<Session> open_session(Waker waker) override {
-    wake = std::move(waker);
+    if (keeps_waker) wake = std::move(waker);
     return std::move(session);
   }
 
   std::unique_ptr<Kind> session = std::make_unique<Kind>();
+  bool keeps_waker = false;
   Waker wake;
 };
 
@@ -126,6 +126,7 @@ TEST(Duplex, TheWriterEndsTheReadersWait) {
   const auto patience = std::chrono::seconds(6) * test::slowdown();
   test::Sockets sockets(0);
   OneSessionService<DuplexSession> service;
+  service.keeps_waker = true;
   DuplexSession& session = *service.session;
   const std::atomic<bool> stopping = false;
   Connection connection({.socket = std::move(sockets.near)}, service, stopping);
