@@ -137,8 +137,10 @@ def _standing(
         )
     if stored.results and (is_outdated or args.regrade or again):
         say(f"the marks and the feedback as they were are in {markbook.set_aside(args.out)}")
-    if standing:
-        say(f"{len(standing)} are graded already and have not changed")
+    if older := sum(result.is_kept for result in standing.values()):
+        say(f"an earlier version's mark stays for {older}, which this version cannot check")
+    if unchanged := len(standing) - older:
+        say(f"graded already, and not changed since: {unchanged}")
     return standing
 
 
