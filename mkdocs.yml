@@ -75,6 +75,7 @@ nav:
       - The client library: reference/client.md
       - The ring library: reference/ring.md
       - Benchmarks: reference/benchmarks.md
+      - Maintaining the project: reference/maintaining.md
       - Adding a stage: reference/adding-a-stage.md
       - Writing the book: reference/writing.md
       - API reference: api/index.html

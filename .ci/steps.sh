@@ -1,6 +1,11 @@
+# Usage: run_step STEP. A script may replace it.
+run_step() {
+  "step_$1"
+}
+
 # Usage: run_steps STEP...
 #
-# Calls the function step_STEP for each, goes on after a failure, and prints a summary. Exits 1 if
+# Runs each, goes on after a failure, and prints a summary. Exits 1 if
 # any failed.
 run_steps() {
   local step start verdict line summary='' status=0
@@ -10,15 +15,15 @@ run_steps() {
     echo "=== $step"
     start=$SECONDS
     # Not the condition of an `if`, in which bash would ignore `set -e`.
-    (set -e; "step_$step")
+    (set -e; run_step "$step")
     case $? in
       0) verdict=passed ;;
       *) verdict=FAILED status=1 ;;
     esac
-    line=$(printf '%-9s %s %5d s' "$step" $verdict $((SECONDS - start)))
+    line=$(printf '%-14s %s %5d s' "$step" $verdict $((SECONDS - start)))
     echo "=== $line"
     summary+=$line$'\n'
   done
-  printf '\n%s%-16s %5d s\n' "$summary" total $SECONDS
+  printf '\n%s%-21s %5d s\n' "$summary" total $SECONDS
   exit $status
 }

@@ -12,7 +12,8 @@ prepare_guest() {
   ./ladder provide cpio e2fsprogs kmod "qemu-system-$([ "$1" = arm64 ] && echo arm || echo x86)"
   unpack "$guest" "$architecture" $(libraries)
   unpack "$guest" "$architecture" "linux-image-$architecture" busybox-static \
-    bash cmake coreutils curl dash grep libc-bin openssl python3 redis-tools sed util-linux
+    bash cmake coreutils curl dash grep libc-bin openssl python3 python3-psutil python3-pytest \
+    redis-tools sed util-linux
   kernel=$(ls -v "$guest/root/lib/modules" | tail -n 1)
   if [ "$guest/requests" -nt "$guest/root.ext4" ]; then
     depmod -b "$guest/root" "$kernel"
@@ -44,7 +45,8 @@ in_guest() {
   esac
   printf '%s\n' "$PWD" >"$guest/initramfs/source-path"
   printf '%s\n' "$build" >"$guest/initramfs/build-path"
-  echo "CI=true LADDER_SLOWDOWN=${LADDER_SLOWDOWN@Q} ${*@Q}" >"$guest/initramfs/command"
+  # The guest has no compiler, ab or redis-py, so the tests that need them are not its own.
+  echo "PYTEST_ADDOPTS='-k \"not (copy or test_ab or redis_py)\"' CI=true LADDER_SLOWDOWN=${LADDER_SLOWDOWN@Q} ${*@Q}" >"$guest/initramfs/command"
   (cd "$guest/initramfs" && find . | cpio --quiet --create --format=newc) >"$guest/initramfs.cpio"
 
   local shares=() share

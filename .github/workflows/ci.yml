@@ -17,7 +17,7 @@ jobs:
   # In Debian 12, since another release's clang-format and clang-tidy judge differently.
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 360  # For --full, which takes over three hours on two cores.
+    timeout-minutes: 45
     container:
       image: debian:12
       # Docker's default filter blocks io_uring, and CI may skip no stage.
@@ -27,7 +27,46 @@ jobs:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: .ci/run ${{ github.event_name == 'workflow_dispatch' && '--full' || '' }}
+      - run: .ci/run
+
+  # The slow steps that the change touches. A run that is started by hand has them all.
+  choose:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    outputs:
+      steps: ${{ steps.names.outputs.steps }}
+    steps:
+      - uses: actions/checkout@v4
+      - id: names
+        env:
+          BEFORE: ${{ github.event.pull_request.base.sha || github.event.before }}
+        run: |
+          if [ -n "$BEFORE" ] && git fetch --depth 1 origin "$BEFORE"; then
+            names=$(.ci/run --touched "$BEFORE")
+          else
+            names=$(.ci/run --slow)
+          fi
+          echo "steps=$(jq -cn '$ARGS.positional' --args $names)" >>"$GITHUB_OUTPUT"
+
+  slow:
+    needs: choose
+    if: needs.choose.outputs.steps != '[]'
+    strategy:
+      fail-fast: false
+      matrix:
+        step: ${{ fromJSON(needs.choose.outputs.steps) }}
+    name: ${{ matrix.step }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45 # Each step has a shorter limit of its own, in .ci/slow-steps.
+    container:
+      image: debian:12
+      # The sandbox, the benchmarks and Debian 13 make namespaces and mount file systems.
+      options: --init --privileged
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run ${{ matrix.step }}
 
   # What a student types, as an ordinary user with sudo, on real processors of both kinds.
   ubuntu:

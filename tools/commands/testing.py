@@ -107,8 +107,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{BUILD} was configured without tests; add -DLADDER_TESTS=ON")
     if args.tls and (reason := build.left_out("tls-tests")):
         raise UnavailableError(reason)
-    if with_python:
-        environment.ensure(["rig", "test", "bench", "roster"])
+    environment.ensure(["test", *(["bench", "roster"] if with_python else [])])
     build.build(["all"] if everything else [s.target for s in chosen if not build.left_out(s.name)])
     unavailable = {stage.name: reason for stage in chosen if (reason := building.why_not(stage))}
     if named and len(unavailable) == len(named):

@@ -168,13 +168,14 @@ class Client:
         self.history.note("waits", f"waits for {awaited}")
         return self._read(self.input.rest(awaited))
 
-    def wait_for_end(self, awaited: str) -> None:
-        """A reset will do, and so will an error page before it."""
+    def wait_for_end(self, awaited: str) -> bytes:
+        """A reset will do. Returns what came before it, such as an error page."""
         try:
-            self.rest(awaited)
+            return self.rest(awaited)
         except FailedError as error:
             if not isinstance(error.__cause__, ConnectionResetError):
                 raise
+            return bytes(self.input.unread)
 
     def half_close(self) -> None:
         self.history.note("half-closes", "shuts down its sending half")

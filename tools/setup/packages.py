@@ -19,6 +19,7 @@ CHAPTER_TOOLS = ["curl", "netcat-openbsd", "procps", "iproute2", "strace", "wrk"
 PROGRAMS = {
     "apache2-utils": "ab",
     "bubblewrap": "bwrap",
+    "ccache": "ccache",
     "clang": "clang++",
     "clang-format": "clang-format",
     "clang-tidy": "clang-tidy",

@@ -1,6 +1,6 @@
 """Says in words what a recording shows. Each function looks for one pattern in the events."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -142,14 +142,26 @@ def _hasty_reply(recording: Recording) -> Iterator[Finding]:
                 )
 
 
+def _gets_work_done(call: Event) -> bool:
+    if call.name == "io_uring_enter":
+        return bool(call.clients)
+    has_failed = call.result.startswith("E")
+    return "byte" in call.result or (family(call.name) in ("accept", "close") and not has_failed)
+
+
 def _spins(recording: Recording) -> Iterator[Finding]:
-    repeats = Counter((call.who, call.with_result) for call in recording.calls if not call.sleep)
-    for (who, text), count in repeats.most_common(1):
+    # A server that sends a large file repeats its calls too, but it gets something done between.
+    runs: dict[str, list[list[Event]]] = defaultdict(lambda: [[]])
+    for call in recording.calls:
+        if call.sleep or _gets_work_done(call):
+            runs[call.who].append([])
+        else:
+            runs[call.who][-1].append(call)
+    longest = max((run for own in runs.values() for run in own), key=len, default=[])
+    for text, count in Counter(call.with_result for call in longest).most_common(1):
         if count >= SPIN_CALLS:
-            first = next(
-                one for one in recording.calls if (one.who, one.with_result) == (who, text)
-            )
-            yield Finding(f"{who} spins: {text} comes {count:,} times, with no sleep.", first)
+            first = next(call for call in longest if call.with_result == text)
+            yield Finding(f"{first.who} spins: {text} comes {count:,} times, with no sleep.", first)
     for thread in recording.threads:
         calls = [one for one in recording.events if one.kind == "call" and one.who == thread.name]
         is_last = calls and calls[-1].end >= max(recording.gap, default=calls[-1].end)

@@ -47,6 +47,13 @@ def test_named_stages_come_without_their_variants_unless_asked(bench, words, nam
     assert chosen("broker").variants
 
 
+def test_a_stage_may_have_flags():
+    choices = chosen("http", "--stages", "2", "2 --queue mutex", "3 --sketch", "nginx")
+    assert [stage.number for stage in choices.stages] == [2]
+    assert list(choices.added) == ["02-thread-pool --queue mutex", "03-epoll sketch"]
+    assert [peer.name for peer in choices.peers] == ["nginx"]
+
+
 def test_stages_as_people_type_them():
     stages = chosen("http", "--stages", "5,Epoll", "stages/03-epoll/").stages
     assert [stage.name for stage in stages] == ["03-epoll", "05-io-uring"]

@@ -2,7 +2,6 @@
 
 import html
 import json
-import os
 import re
 import subprocess
 
@@ -10,9 +9,7 @@ import pytest
 
 from tools.bench import report, results
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("LADDER_TEST_BROWSER"), reason="the report is printed by .ci/run report"
-)
+pytestmark = pytest.mark.slow("report")
 PHONE_PIXELS = 390
 # Chromium has a least width for a window, and none for a frame.
 MEASURE = """

@@ -65,6 +65,12 @@ def test_every_http_server_gets_one_port_so_that_time_wait_stays_bounded(bench, 
     assert [cell.values("port") for cell in cells] == [[bench.http_port] * 2] * 2
 
 
+def test_a_load_that_a_server_cannot_take_has_a_reason_and_is_not_void(bench, fake_server):
+    add(bench, {"first": fake_server("hangs up")})
+    [cell] = run(bench, Experiment({}, bench.contenders("http"), runs.wrk("4K", 0.1), 2, 1)).cells
+    assert (cell.void, cell.runs) == (None, {}) and "second request" in cell.unable
+
+
 def test_an_unavailable_server_gives_its_reason(bench, fake_server):
     with pytest.raises(UnavailableError, match=r"^io_uring is blocked here$"):
         add(bench, {"ring": fake_server("blocked")})

@@ -1,6 +1,5 @@
 """The prototypes and structures in the chapters agree with the system's headers."""
 
-import os
 import re
 import subprocess
 
@@ -8,10 +7,8 @@ import pytest
 
 from tools.setup.paths import DOCS
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("LADDER_TEST_PROTOTYPES"),
-    reason="other releases of the libraries differ in details; .ci/run book checks Debian 12's",
-)
+# Other releases of the libraries differ in details, so only CI's Debian 12 is asked.
+pytestmark = pytest.mark.slow("book")
 BLOCKS = [
     pytest.param(block, id=f"{page.stem}-{number}")
     for page in sorted(DOCS.rglob("*.md"))

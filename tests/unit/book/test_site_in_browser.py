@@ -1,6 +1,5 @@
 """The built book in Chromium, opened from the disk, and its PDF."""
 
-import os
 import re
 import subprocess
 
@@ -9,9 +8,7 @@ import pytest
 from tools.setup import packages
 from tools.setup.paths import BUILD, DOCS
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("LADDER_TEST_BROWSER"), reason="the book is opened by .ci/run site"
-)
+pytestmark = pytest.mark.slow("site")
 SITE = BUILD / "site"
 WITH_PICTURES = sorted(
     str(page.relative_to(DOCS).with_suffix(".html"))

@@ -1,6 +1,5 @@
 """The installed files, the CMake package and the .deb files, as another project meets them."""
 
-import os
 import re
 import shutil
 
@@ -9,9 +8,7 @@ import pytest
 from tools.setup import build
 from tools.setup.paths import BUILD, ROOT
 
-slow = pytest.mark.skipif(
-    "LADDER_TEST_PACKAGES" not in os.environ, reason="packaging is tested by .ci/run packages"
-)
+slow = pytest.mark.slow("packages")
 
 
 def names_in(folder):

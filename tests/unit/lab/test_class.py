@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import shutil
 import signal
 import socket
@@ -13,9 +12,7 @@ import pytest
 from tools.lab import catalog, mistakes, sandbox, starter
 from tools.setup.paths import ROOT
 
-grades = pytest.mark.skipif(
-    "LADDER_TEST_GRADER" not in os.environ, reason="the grader's tests run in .ci/run labs"
-)
+grades = pytest.mark.slow("grader")
 OWN = catalog.find("own-server")
 
 

@@ -12,10 +12,8 @@ from tools.lab import catalog, grader, project, starter, support
 from tools.setup import build
 from tools.setup.paths import BUILD, ROOT
 
-pytestmark = pytest.mark.skipif(
-    "LADDER_TEST_GRADER" not in os.environ, reason="the grader's tests run in .ci/run labs"
-)
-slow = pytest.mark.skipif(os.environ.get("LADDER_TEST_GRADER") != "full", reason="needs --full")
+pytestmark = pytest.mark.slow("grader")
+slow = pytest.mark.slow("grader")
 
 EPOLL = "stages/03-epoll/epoll.cpp"
 HEADERS = "#include <unistd.h>\n#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n"

@@ -1,7 +1,6 @@
 """./ladder check --level, against servers that others wrote and some that are wrong."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -15,10 +14,8 @@ from tools.rig.ways import Setup
 from tools.setup.paths import DOCS, ROOT
 
 SERVERS = ROOT / "tests" / "levels"
-sampled = pytest.mark.skipif(
-    "LADDER_TEST_GRADER" not in os.environ, reason="the grader's tests run in .ci/run labs"
-)
-slow = pytest.mark.skipif(os.environ.get("LADDER_TEST_GRADER") != "full", reason="needs --full")
+sampled = pytest.mark.slow("own-server")
+slow = pytest.mark.slow("own-server")
 
 
 @pytest.fixture

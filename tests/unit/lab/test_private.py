@@ -1,7 +1,6 @@
 """--labs DIR, with the example that docs/labs/teaching.md gives."""
 
 import json
-import os
 import shutil
 import tarfile
 
@@ -13,7 +12,7 @@ from tools.setup.paths import ROOT
 pytestmark = pytest.mark.skipif(
     not (shutil.which("doxygen") and shutil.which("patch")), reason="labs need doxygen and patch"
 )
-slow = pytest.mark.skipif(os.environ.get("LADDER_TEST_GRADER") != "full", reason="needs --full")
+slow = pytest.mark.slow("grader")
 EXAMPLE = ROOT / "tests" / "private-labs"
 
 

@@ -128,7 +128,7 @@ def test_every_program_that_a_test_would_skip_without_is_installed(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         testing.run(parser.parse_args([]))
 
-    files = [*ROOT.glob("tests/unit/**/*.py"), *ROOT.glob("tests/**/CMakeLists.txt")]
+    files = [*ROOT.glob("tests/**/*.py"), *ROOT.glob("tests/**/CMakeLists.txt")]
     text = "".join(file.read_text() for file in files)
     looked_for = set(re.findall(r'(?:shutil\.which\("|command -v )([\w+-]+)', text))
     assert {"doxygen", "spin"} <= looked_for

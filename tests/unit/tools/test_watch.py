@@ -1,7 +1,6 @@
 """./ladder watch on real servers."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -13,6 +12,7 @@ import pytest
 
 from tools.rig import building, naming
 from tools.rig.recording import model
+from tools.rig.server import raise_descriptor_limit
 from tools.setup import build, stages
 from tools.setup.errors import LadderError
 from tools.setup.paths import DOCS, ROOT
@@ -21,9 +21,7 @@ from tools.watch.command import recorded
 from tools.watch.findings import findings
 from tools.watch.scenes import IDLE_CLIENTS, SCENES
 
-slow = pytest.mark.skipif(
-    not os.environ.get("LADDER_TEST_SCENES"), reason="every scene is played by .ci/run scenes"
-)
+slow = pytest.mark.slow("scenes")
 PLAIN_SCENES = ["slow-client", "crowd", "burst"]
 WHOLE_REQUEST = "[*iter(client.makefile('rb').readline, b'\\r\\n')]"
 
@@ -231,6 +229,29 @@ def test_a_server_may_take_no_arguments_and_fork(own_server):
     assert "started 3 children for 3 clients" in told(watch(own_server(serve, start)))
 
 
+def test_a_case_ends_at_its_failure_and_the_check_gives_the_command(ladder, own_server, tmp_path):
+    program = own_server(f"{WHOLE_REQUEST}; reply(client)")
+    said = ladder("check", program, "--level", "2").stdout
+    words = shlex.split(re.search(r"Watch it fail: \./ladder (.*)", said)[1])
+    assert "The case fails here: the body has 2 bytes" in ladder(*words, "--out", tmp_path).stdout
+    assert 'class="band failure"' in (tmp_path / "watch.html").read_text()
+    passing = watch(program, "1.head")
+    assert (passing.failure, passing.is_complete) == ("", True)
+
+
+@slow
+@pytest.mark.parametrize("typed", ["1", "5"])
+def test_a_case_with_thousands_of_connections_shows_a_sample(typed):
+    raise_descriptor_limit()
+    recording = watch(typed, "8.few-threads")
+    assert ("threads" in recording.failure) == (typed == "1") and recording.is_complete
+    assert sum(one.copies for one in recording.clients) in (500, 10_000)
+    assert len(recording.clients) <= 11 and len(recording.threads) <= 16
+    assert len(recording.events) < 20_000 and recording.gap
+    last = recording.clients[-2].name
+    assert any(event.subject == last for event in recording.events)
+
+
 def test_a_server_that_ends_at_once_says_why(own_server):
     with pytest.raises(LadderError, match=r"exited with 1, and said: no luck"):
         watch(own_server("pass", start="sys.exit('no luck')"))
@@ -275,6 +296,7 @@ def test_a_file_that_is_not_ours_is_kept(ladder, tmp_path, name):
         (["--binary", ROOT / "README.md"], "not a program"),
         (["3", "--out", ROOT / "README.md"], "not a folder"),
         (["3", "--record", "../x"], "letters"),
+        (["3", "--case", "5.slow-raeder"], "try 5.slow-reader"),
         (["3"] * 13, "12 servers"),
     ],
 )

@@ -1,6 +1,5 @@
 """The page of ./ladder watch in Chromium, with real keys, clicks and touches."""
 
-import os
 import re
 
 import pytest
@@ -9,9 +8,7 @@ from tools.rig.recording import model
 from tools.setup import packages
 from tools.watch import page
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("LADDER_TEST_BROWSER"), reason="the timeline is opened by .ci/run scenes"
-)
+pytestmark = pytest.mark.slow("scenes")
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
 SLOW_RECEIVE = '.server >> nth=0 >> .blocked[data-text="recvfrom(slow)"]'
 

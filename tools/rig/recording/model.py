@@ -131,7 +131,7 @@ class Recording:
         return sum(thread.copies for thread in self.threads)
 
     def counts(self) -> str:
-        return ", ".join(
+        return "in this sample, " * bool(self.gap) + ", ".join(
             [
                 some(self.thread_count, "thread"),
                 some(len(self.calls), "system call"),
