@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/prctl.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -104,6 +105,8 @@ void allow_unjoined_threads() {
 
 int run_suite() {
   allow_unjoined_threads();
+  // The labs' grader believes our exit status, so a student's server must not be able to trace us.
+  if (!subject.on_hang.empty()) ::prctl(PR_SET_DUMPABLE, 0);
   if (!testing::GTEST_FLAG(list_tests)) {
     // A program that cannot start is reported once, not by every test.
     Server trial({});

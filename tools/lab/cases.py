@@ -2,17 +2,23 @@
 
 import fnmatch
 import json
+import os
 import re
+import secrets
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from tools.lab import support
 from tools.lab.catalog import Lab, Tests
+from tools.lab.sandbox import FOLDER_MIB, Needs
 from tools.lab.starter import GIVEN
 from tools.lab.workshop import Setup
 from tools.rig import processes
@@ -20,7 +26,8 @@ from tools.rig.processes import MEMORY_MIB, TOO_MUCH_MEMORY
 from tools.setup.errors import LadderError
 
 HANG = GIVEN / "hang.sh"
-MAX_REPORT_BYTES = 1 << 20
+WORD_BYTES = 32  # As in witness.cpp.
+MOST_TASKS = 1024  # Stage 01 has two threads for each of 256 connections.
 PATIENCE_SECONDS = 8  # For any one thing that the conformance suite waits for.
 UNIT_SECONDS = 20
 CONFORMANCE_SECONDS = 90
@@ -80,6 +87,7 @@ class Failure:
     verdict: str
     output: str
     test: str = ""  # What --test takes, to run it again.
+    read: str = ""  # What to read next, if the test knows better than its checkpoint.
 
 
 def cases_of(lab: Lab, tests: Tests) -> list[Case]:
@@ -127,36 +135,66 @@ def run(
         options = ["--patience", str(scale * PATIENCE_SECONDS), "--on-hang", str(HANG)]
         command = suite_command(lab, case, program, options)
         ours = [HANG, support.conformance_suite()]
-    with tempfile.TemporaryDirectory(prefix="ladder-lab-") as name:
-        scratch = Path(name)
-        report = scratch / "report.json"
-        environment = {**ENVIRONMENT, "TMPDIR": name}
-        command += [f"--gtest_filter={case.name}", f"--gtest_output=json:{report}"]
+    command.append(f"--gtest_filter={case.name}")
+    word, (grader_end, test_end) = secrets.token_bytes(WORD_BYTES), socket.socketpair()
+    with grader_end, test_end, _scratch() as scratch:
+        grader_end.sendall(word)
+        grader_end.shutdown(socket.SHUT_WR)
+        environment = {**ENVIRONMENT, "TMPDIR": str(scratch)}
+        if setup.sandbox:
+            # A file system in memory does not hold O_DIRECT to its rules.
+            on_disk = [scratch] if "--direct" in case.tests.flags else []
+            environment["TMPDIR"] = str(scratch) if on_disk else "/tmp"
+            needs = Needs([*ours, program.parent], on_disk, environment=environment)
+            command = [*setup.sandbox.for_program(needs, MOST_TASKS), *command]
         ended = processes.run(
-            [*setup.around(scratch, [*ours, program.parent], environment), *command],
+            command,
             seconds=seconds + DIAGNOSIS_SECONDS,
             folder=scratch,
             # ThreadSanitizer's own cap adds a second timer, and the server would not look idle.
             memory_bytes=MEMORY_MIB << 20 if case.tests.sanitizer == "tsan" else None,
             environment=environment,
-            unwanted=unwanted,
+            unwanted=_UnwantedOrFull(unwanted, scratch),
+            stdin=test_end.fileno(),
         )
-        if ended.status == 0 and _reports_a_pass(report):
-            return True
-    if ended.cut_short == "unwanted":
+        # The conformance suite is a process apart from the server, so its status can be believed.
+        is_witnessed = not case.tests.is_unit or _received(grader_end) == word + case.name.encode()
+    if ended.status == 0 and is_witnessed:
+        return True
+    if ended.cut_short == "unwanted" and unwanted.is_set():
         return False
     return Failure(str(case), _verdict(ended, seconds), ended.output, case.label)
 
 
-def _reports_a_pass(report: Path) -> bool:
-    """Exit status 0 is not enough, since the code under test can exit too."""
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="ladder-lab-") as name:
+        (folder := Path(name) / "files").mkdir()
+        folder.chmod(0o777)  # For the sandbox's user. The folder around it keeps others out.
+        yield folder
+
+
+class _UnwantedOrFull(threading.Event):
+    """A folder on the disk has no limit on its size, so it is watched."""
+
+    def __init__(self, unwanted: threading.Event, folder: Path) -> None:
+        super().__init__()
+        self._unwanted, self._folder = unwanted, folder
+
+    def is_set(self) -> bool:
+        used = 0
+        for folder, _, names in os.walk(self._folder):
+            for name in names:
+                with suppress(OSError):
+                    used += os.lstat(os.path.join(folder, name)).st_blocks * 512
+        return self._unwanted.is_set() or used > FOLDER_MIB << 20
+
+
+def _received(channel: socket.socket) -> bytes:
     try:
-        if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
-            return False
-        totals = json.loads(report.read_text())
-        return bool(totals["tests"] == 1 and totals["failures"] == 0)
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
+        return channel.recv(4096, socket.MSG_DONTWAIT)
+    except OSError:
+        return b""
 
 
 def _verdict(ended: processes.Ended, seconds: int) -> str:
@@ -164,6 +202,8 @@ def _verdict(ended: processes.Ended, seconds: int) -> str:
         return TOO_MUCH_OUTPUT
     if ended.cut_short == "memory":
         return TOO_MUCH_MEMORY
+    if ended.cut_short == "unwanted":
+        return f"it wrote more than {FOLDER_MIB} MiB of files"
     for sign, verdict in SIGNS.items():
         if found := re.search(sign, ended.output):
             return found.expand(verdict)

@@ -15,15 +15,18 @@ from tools.lab import (
     project,
     replay,
     report,
+    sandbox,
     submission,
     verify,
 )
 from tools.lab.cases import SLOW, Failure
 from tools.lab.catalog import Checkpoint
-from tools.lab.grader import Outcome, grading
+from tools.lab.grader import Outcome, grading, without_private_paths
+from tools.lab.sandbox import Sandbox
+from tools.lab.starter import IS_EXPORT
 from tools.rig import processes
 from tools.setup import packages
-from tools.setup.errors import UnavailableError, UsageError
+from tools.setup.errors import LadderError, UnavailableError, UsageError, say
 from tools.setup.paths import ROOT
 from tools.setup.terminal import Colours, add_colour_flag
 
@@ -32,7 +35,7 @@ MAX_SECONDS = 86_400
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION")
-    parser.set_defaults(action=list_labs, labs=None)
+    parser.set_defaults(action=list_labs, labs=None, json=None)
     actions.add_parser("list", help="show the labs and the bug hunts")
 
     action = actions.add_parser("start", help="make a folder to work in")
@@ -45,13 +48,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--checkpoint", metavar="N", type=int, help="run only this one")
     action.add_argument("--all", action="store_true", help="go on after a checkpoint has failed")
     action.add_argument("--test", metavar="NAME", help="run only this test, and show all it says")
-    action.add_argument("--debug", action="store_true", help="with --test: run it under gdb")
+    action.add_argument(
+        "--debug", action="store_true", help="with --test: run it under gdb, with no sandbox"
+    )
     action.add_argument("--pack", action="store_true", help="only make the archive to hand in")
     action.add_argument("--json", metavar="FILE", type=Path, help="write Gradescope's results")
     marks.add_arguments(action)
     action.add_argument("--lab", metavar="NAME", help="grade it as this lab, whatever it says")
     action.add_argument("--slow", action="store_true", help=f"wait {SLOW} times as long for a test")
     action.add_argument("--seconds", metavar="S", type=int, help="stop then, with the marks so far")
+    action.add_argument(
+        "--visible", metavar="DIR", type=Path, action="append", help="let the sandbox read it"
+    )
+    action.add_argument("--no-sandbox", action="store_true", help="run it with all your rights")
     add_colour_flag(action)
     action.set_defaults(action=check)
 
@@ -78,9 +87,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name may have any bytes.
-    if args.labs:
-        private.enter(args.labs)
-    return int(args.action(args))
+    # At once, so that an earlier student's marks cannot outlive a check that is killed.
+    if args.json and not args.json.is_fifo() and not args.json.is_char_device():
+        _write_results(args.json, report.without_a_mark("the check was cut short"))
+    try:
+        if args.labs:
+            private.enter(args.labs)
+        return int(args.action(args))
+    except (LadderError, OSError) as error:
+        if args.json:
+            _write_results(args.json, report.without_a_mark(without_private_paths(str(error))))
+        raise
+
+
+def _write_results(path: Path, results: dict[str, object]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(results, indent=1) + "\n")
 
 
 def list_labs(_args: argparse.Namespace) -> int:
@@ -122,10 +144,9 @@ def check(args: argparse.Namespace) -> int:
         raise UsageError(f"--seconds must be from 1 to {MAX_SECONDS:,}")
     if args.json and (args.test or args.pack):
         raise UsageError("--test and --pack give no marks; leave out --json")
-    if args.json:
-        # At once, so that an earlier student's marks cannot outlive a check that is cut short.
-        args.json.parent.mkdir(parents=True, exist_ok=True)
-        args.json.write_text("")
+    for path in args.visible or ():
+        if not path.exists():
+            raise UsageError(f"there is no {path} to make visible")
 
     work = submission.read(args.folder, args.lab)
     if reason := submission.why_not_checkable(work):
@@ -141,7 +162,7 @@ def check(args: argparse.Namespace) -> int:
     if args.test and not work.problem:
         with (
             processes.leaving_none_behind(),
-            grading(lab, work.files, args.slow, args.debug) as one,
+            grading(lab, work.files, args.slow, args.debug, _sandbox(args)) as one,
         ):
             return replay.run(one, chosen, args.test)
 
@@ -151,21 +172,37 @@ def check(args: argparse.Namespace) -> int:
         print(colour("dim", f"not run {report.heading(point)}"))
     print("", *report.notes(work, outcomes, list(scheme.weights)), sep="\n")
     if args.json:
-        args.json.write_text(json.dumps(report.gradescope(work, outcomes, scheme), indent=1) + "\n")
+        _write_results(args.json, report.gradescope(work, outcomes, scheme))
     return 0 if all(outcome.passed for outcome in outcomes) else 1
+
+
+def _sandbox(args: argparse.Namespace) -> Sandbox | None:
+    """The same as `lab grade` has, so that a student's check predicts the mark."""
+    if args.no_sandbox or args.debug:
+        return None
+    if why_not := sandbox.why_not():
+        say(f"no sandbox, so the code has all your rights: {why_not}")
+    return Sandbox(tuple(path.resolve() for path in args.visible or ()))
+
+
+def _is_own_work(args: argparse.Namespace) -> bool:
+    """A teacher has an archive, or names the lab."""
+    return bool(args.folder.is_dir() and not args.lab)
 
 
 def _how_to_check_an_older_folder(work: submission.Submission, args: argparse.Namespace) -> str:
     """The grader in a folder is never started from here: the folder may be someone else's."""
     lines = ["Nothing was changed."]
-    if not args.lab and (args.folder / "grader").is_dir():
+    if _is_own_work(args) and (args.folder / "grader").is_dir():
         lines.append("If the folder is your own, run ./check in it.")
     if work.manifest and (commit := work.manifest.commit):
         copy = Path.home() / f"io-ladder-{commit}"
+        for_a_class = ["grade", "SUBMISSIONS", "--lab", work.lab.name, "--out", "DIR"]
+        action = ["check", str(args.folder)] if _is_own_work(args) else for_a_class
         commands = (
             ["git", "clone", str(ROOT), str(copy)],
             ["git", "-C", str(copy), "checkout", commit],
-            [str(copy / "ladder"), "lab", "check", str(args.folder)],
+            [str(copy / "ladder"), "lab", *action],
         )
         lines += ["To check it with that commit:", *(f"  {shlex.join(each)}" for each in commands)]
     return "\n".join(lines)
@@ -182,7 +219,7 @@ def _grade(
     try:
         with (
             processes.leaving_none_behind(args.seconds or 0),
-            grading(work.lab, work.files, args.slow) as grader,
+            grading(work.lab, work.files, args.slow, box=_sandbox(args)) as grader,
         ):
             for outcome in grader.check_each(chosen, args.all):
                 outcomes.append(outcome)
@@ -197,11 +234,16 @@ def _grade(
     return outcomes
 
 
-def _as_typed(args: argparse.Namespace) -> str:
-    """The command that checks the same work, from the current folder."""
+def _as_typed(args: argparse.Namespace) -> report.Commands:
+    """The commands for the same work, from the current folder."""
     launcher = "./ladder" if Path.cwd() == ROOT else str(ROOT / "ladder")
-    words = [launcher, "lab", "check", str(args.folder), *(["--lab", args.lab] if args.lab else [])]
-    return "./check" if Path.cwd() / "grader" == ROOT else shlex.join(words)
+    check = [launcher, "lab", "check", str(args.folder), *(["--lab", args.lab] if args.lab else [])]
+    watch = shlex.join([launcher, "watch", "--binary", str(args.folder)])
+    return report.Commands(
+        "./check" if Path.cwd() / "grader" == ROOT else shlex.join(check),
+        report.IN_THE_FOLDER.watch if IS_EXPORT else watch,  # A folder's grader has no `watch`.
+        _is_own_work(args),
+    )
 
 
 def verify_labs(args: argparse.Namespace) -> int:

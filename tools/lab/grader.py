@@ -1,28 +1,32 @@
 """Takes a student's files through a lab's checkpoints."""
 
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
 
-from tools.lab import cases, support
+from tools.lab import cases, sandbox, support
 from tools.lab.cases import Case, Failure
 from tools.lab.catalog import Checkpoint, Lab
 from tools.lab.own import OwnServer
+from tools.lab.sandbox import Sandbox
 from tools.lab.starter import Files
 from tools.lab.workshop import BuildError, Setup, Workshop
 from tools.rig import launch, processes
 from tools.setup import build, packages
 from tools.setup.errors import LadderError, UnavailableError
 from tools.setup.lock import locked
-from tools.setup.paths import BUILD
+from tools.setup.paths import BUILD, ROOT
 
 # Tests spend most of their time waiting, so more of them run than there may be cores.
 PARALLEL_TESTS = 4
 # After one failure, the tests under way have this long to show whether they fail too.
 GRACE_SECONDS = 1.0
+PLAIN_SANDBOX = Sandbox()
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Grader:
     def __init__(self, lab: Lab, files: Files, setup: Setup) -> None:
         self.lab, self.setup, self._files = lab, setup, files
         self._workshop = None if lab.is_own else Workshop(lab, files, setup)
+        self._first_stopped: dict[object, Checkpoint] = {}
 
     @property
     def workshop(self) -> Workshop:
@@ -52,20 +57,42 @@ class Grader:
 
     @property
     def warnings(self) -> str:
-        return "".join(self._workshop.warnings.values()) if self._workshop else ""
+        said = "".join(self._workshop.warnings.values()) if self._workshop else ""
+        return without_private_paths(said, self.setup.room)
 
     def check_each(self, checkpoints: Iterable[Checkpoint], go_on: bool) -> Iterator[Outcome]:
         """A hunt never goes on, because its second checkpoint passes with the fault still there."""
         for checkpoint in checkpoints:
-            yield (outcome := self.check(checkpoint, go_on))
+            yield (outcome := self.check_briefly(checkpoint, go_on))
             if not outcome.passed and (self.lab.bug or not go_on):
                 return
 
+    def check_briefly(self, checkpoint: Checkpoint, go_on: bool = False) -> Outcome:
+        """An error that has stopped an earlier checkpoint too is not told again."""
+        outcome = self.check(checkpoint, go_on)
+        for failure in outcome.failures[:1]:
+            first = self._first_stopped.setdefault(_essence(failure), checkpoint)
+            if first is not checkpoint:
+                same = Failure(failure.what, f"the same as in checkpoint {first.number}", "")
+                return replace(outcome, failures=(same,))
+        return outcome
+
     def check(self, checkpoint: Checkpoint, go_on: bool = False) -> Outcome:
         """With `go_on`, a level runs all its cases, since each may have marks of its own."""
+        hide = partial(without_private_paths, room=self.setup.room)
+        try:
+            outcome = self._check(checkpoint, go_on)
+        except UnavailableError as error:
+            raise UnavailableError(hide(str(error))) from None
+        failures = (
+            replace(each, verdict=hide(each.verdict), output=hide(each.output))
+            for each in outcome.failures
+        )
+        return replace(outcome, failures=tuple(failures))
+
+    def _check(self, checkpoint: Checkpoint, go_on: bool) -> Outcome:
         if self.lab.is_own:
-            passed, failure = self.own_server.check(checkpoint.tests[0], go_on)
-            return Outcome(checkpoint, passed, (failure,) if failure else ())
+            return Outcome(checkpoint, *self.own_server.check(checkpoint.tests[0], go_on))
         try:
             for tests in checkpoint.tests:
                 self.workshop.program(tests.target, tests.sanitizer)
@@ -100,13 +127,37 @@ class Grader:
         return Outcome(checkpoint, tuple(passed), failures)
 
 
+def without_private_paths(text: str, room: Path | None = None) -> str:
+    """Feedback goes to students. Their files keep the names that they have in their folder."""
+    names = {Path.home(): "~", ROOT: ".", BUILD: "build"}
+    if room:
+        names |= {room: "build", room / "source": ".", room / "work" / "lab": "."}
+    for top in sorted(names.keys() - {Path("/")}, key=lambda path: -len(path.parts)):
+        text = re.sub(rf"(?<![\w/]){re.escape(str(top))}(?![\w.-])", names[top], text)
+    return text
+
+
+def _essence(failure: Failure) -> object:
+    """Two programs that have one file in common get its errors in slightly different words."""
+    errors = frozenset(re.findall(r"(?m)^.*\berror: .*", failure.output))
+    return errors if failure.what == "The build" and errors else failure
+
+
 @contextmanager
-def grading(lab: Lab, files: Files, slow: bool = False, debug: bool = False) -> Iterator[Grader]:
+def grading(
+    lab: Lab,
+    files: Files,
+    slow: bool = False,
+    debug: bool = False,
+    box: Sandbox | None = PLAIN_SANDBOX,
+) -> Iterator[Grader]:
     """In the lab's own folder, where what has not changed since the last check is still built."""
     room = BUILD / "labs" / lab.name
+    if box and sandbox.why_not():
+        box = None
     with locked(room / "lock"):
         prepare(lab, ())
-        yield Grader(lab, files, Setup(room, slow, debug=debug))
+        yield Grader(lab, files, Setup(room, slow, box, debug))
 
 
 def prepare(lab: Lab, checkpoints: Iterable[Checkpoint]) -> None:

@@ -86,7 +86,9 @@ class Marker:
         try:
             return self._mark(read(upload, self.lab))
         except (LadderError, OSError) as error:
-            return Result(f"could not tell: {error}", passed=None)
+            return Result(
+                f"could not tell: {grader.without_private_paths(str(error))}", passed=None
+            )
         except Exception as error:
             return Result(f"could not tell: the grader failed with {error!r}", passed=None)
 
@@ -104,7 +106,7 @@ class Marker:
             passed = {name for outcome in outcomes for name in outcome.passed_tests}
             # A case may not have had its turn before its checkpoint failed.
             cases = [
-                Outcome(case, (case.title,)) if case.title in passed else one.check(case)
+                Outcome(case, (case.title,)) if case.title in passed else one.check_briefly(case)
                 for case in self.checkpoints[len(whole) :]
             ]
         feedback = [report.shown(outcome) for outcome in (*outcomes, *cases)]

@@ -106,7 +106,7 @@ def exported(lab: Lab) -> Files:
         grader = _pruned(grader | starter(lab))
     tools = ["ladder", ".clang-format", "tools/*.py", "tools/lab/*.py"]
     tools += [f"tools/{name}/**/*" for name in GRADER_FOLDERS]
-    tools += ["tools/lab/files/*.hpp", "tools/lab/files/*.sh"]
+    tools += ["tools/lab/files/*.hpp", "tools/lab/files/*.sh", "tools/lab/files/witness.cpp"]
     tools += [f"tools/lab/files/{lab.name}.cpp", f"docs/labs/{lab.name}.md"]
     paths = (path for pattern in tools for path in ROOT.glob(pattern))
     grader |= _read(path for path in paths if path.is_file() and path.suffix != ".pyc")

@@ -13,6 +13,7 @@ from tools.lab.cases import Case, Failure
 from tools.lab.catalog import Checkpoint
 from tools.lab.grader import Grader
 from tools.lab.workshop import BuildError
+from tools.levels import runner
 from tools.setup import packages
 from tools.setup.errors import LadderError, UsageError, say
 
@@ -36,9 +37,11 @@ def run(grader: Grader, checkpoints: list[Checkpoint], name: str) -> int:
 def _level(grader: Grader, checkpoints: list[Checkpoint], name: str) -> int:
     if grader.setup.debug:
         raise UsageError("start your server in its own debugger, and use ./ladder check --attach")
+    name = runner.case_named(name).name
     for tests in (tests for point in checkpoints for tests in point.tests):
         if fnmatch.fnmatch(name, tests.patterns[0]):
-            return _show(name, grader.own_server.check(replace(tests, patterns=(name,)))[1])
+            _, failures = grader.own_server.check(replace(tests, patterns=(name,)))
+            return _show(name, failures[0] if failures else None)
     raise UsageError(f"there is no case {name} here; see ./ladder check --list")
 
 

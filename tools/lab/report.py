@@ -5,6 +5,7 @@ import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from tools.lab import clutter
@@ -32,6 +33,19 @@ SANITIZER_REPORT = re.compile(
 STACKS = re.compile(r"(?ms)^Where its threads are:\n(.*?)(?=^\[Inferior|\Z)")
 SHOWN_STACKS = 4
 SANITIZERS_OWN = "::BackgroundThread"
+
+
+@dataclass(frozen=True)
+class Commands:
+    """What the reader of a failure can type. The defaults are for a student, in their folder."""
+
+    check: str = "./check"
+    watch: str = "/path/to/io-ladder/ladder watch --binary ."
+    # Only then are gdb and `watch` offered, since both run the code outside the sandbox.
+    is_readers_own: bool = True
+
+
+IN_THE_FOLDER = Commands()
 
 
 def heading(checkpoint: Checkpoint) -> str:
@@ -63,35 +77,45 @@ def _distinct_stacks(found: re.Match[str]) -> str:
     )
 
 
-def details(outcome: Outcome, check: str = "./check") -> str:
+def details(outcome: Outcome, commands: Commands = IN_THE_FOLDER) -> str:
     """The first failure in full, the next few in a line each, and what to do next."""
     if outcome.passed:
         count = len(outcome.passed_tests)
         return f"{count} {'test' if count == 1 else 'tests'} passed."
     first, *others = outcome.failures[:SHOWN_FAILURES]
     lines = [summary(first)]
+    if not first.test and not first.output:
+        return lines[0]
     is_unwritten = first.verdict.endswith("is not written yet")
     if first.output and not is_unwritten:
         lines.append(textwrap.indent(excerpt(first.output), "  | "))
     lines += [summary(failure) for failure in others if failure.verdict != first.verdict]
     if tasks := outcome.checkpoint.tasks:
         lines.append(f"This checkpoint's functions: {', '.join(task.name for task in tasks)}")
-    lines.append(f"Read next: {outcome.checkpoint.read}")
+    if first.test:
+        lines.append(f"Read next: {first.read or outcome.checkpoint.read}")
     if first.test and not is_unwritten:
-        again = f"{check} --test {shlex.quote(first.test)}"
-        is_level = outcome.checkpoint.tests[0].suite == "levels"
-        lines.append(f"Run it again: {again}" if is_level else f"Run it in gdb: {again} --debug")
+        lines += _ways_to_run_again(first.test, outcome.checkpoint, commands)
     return "\n".join(lines)
+
+
+def _ways_to_run_again(test: str, checkpoint: Checkpoint, commands: Commands) -> list[str]:
+    again = f"{commands.check} --test {shlex.quote(test)}"
+    if not commands.is_readers_own:
+        return [f"Run it again: {again}"]
+    if checkpoint.tests[0].suite == "levels":
+        return [f"Run it again: {again}", f"Watch it fail: {commands.watch} --case {test}"]
+    return [f"Run it in gdb: {again} --debug"]
 
 
 def summary(failure: Failure) -> str:
     return inert(f"{failure.what}: {failure.verdict}")[:SHOWN_WIDTH]
 
 
-def shown(outcome: Outcome, colour: Colours = PLAIN, check: str = "./check") -> str:
+def shown(outcome: Outcome, colour: Colours = PLAIN, commands: Commands = IN_THE_FOLDER) -> str:
     if outcome.passed:
         return f"{colour('green', 'passed')}  {heading(outcome.checkpoint)}: {details(outcome)}"
-    text = textwrap.indent(details(outcome, check), " " * 8)
+    text = textwrap.indent(details(outcome, commands), " " * 8)
     return f"{colour('red', 'FAILED')}  {heading(outcome.checkpoint)}\n{text}"
 
 
@@ -143,6 +167,17 @@ def notes(
     if lab.bug and lab.bug.cause and passed == len(lab.checkpoints):
         lines.append(f"The fault that was planted: {lab.bug.cause}")
     return [*lines, f"{passed} of {len(counted)} checkpoints passed."]
+
+
+def without_a_mark(reason: str) -> dict[str, object]:
+    """Gradescope needs a score, and shows nothing of a file that has none."""
+    return {
+        "score": 0,
+        "output": f"This is not a mark, because the work could not be checked: {inert(reason)}",
+        "output_format": "text",
+        "extra_data": {"format": 1, "error": inert(reason)},
+        "tests": [],
+    }
 
 
 def gradescope(

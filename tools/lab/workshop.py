@@ -5,19 +5,24 @@ import shlex
 import shutil
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from tools.lab import locate, project, support
 from tools.lab.catalog import Lab
-from tools.lab.sandbox import Sandbox
-from tools.lab.starter import Files, as_checked_out, write
+from tools.lab.sandbox import Needs, Sandbox
+from tools.lab.starter import GIVEN, Files, as_checked_out, write
 from tools.rig import processes
 from tools.rig.building import COMPILE_BYTES, COMPILE_SECONDS
 from tools.setup import build
+from tools.setup.errors import UnavailableError
+from tools.setup.lock import locked
 from tools.setup.paths import BUILD
+
+MAX_OBJECT_BYTES = 256 << 20
+WITNESS = GIVEN / "witness.cpp"
 
 
 class BuildError(Exception):
@@ -37,13 +42,10 @@ class Setup:
     sandbox: Sandbox | None = None
     debug: bool = False
 
-    def around(
-        self,
-        writable: Path,
-        readable: Sequence[Path] = (),
-        environment: Mapping[str, str] | None = None,
-    ) -> list[str]:
-        return self.sandbox.around(writable, readable, environment or {}) if self.sandbox else []
+    def let_the_sandbox_read(self, path: Path) -> None:
+        """Root's sandbox runs as another user, whom the umask may have shut out."""
+        if self.sandbox:
+            subprocess.run(["chmod", "-R", "a+rX", path], check=True)
 
 
 class Workshop:
@@ -80,6 +82,8 @@ class Workshop:
         folder = self._setup.room / sanitizer
         with ThreadPoolExecutor(build.job_count()) as pool:
             objects = list(pool.map(lambda each: self._object(each, folder), model.objects))
+        if target.startswith("unit-"):
+            objects.insert(0, self._witness(model.objects[-1], sanitizer))
         path = folder / "bin" / target
         try:
             self._link(path, model, objects)
@@ -87,7 +91,25 @@ class Workshop:
             if not self._extra_sources:
                 raise
             self._link_with_extras(path, model, objects, error)
-        return path if target.startswith("unit-") else _with_output_capped(path)
+        program = path if target.startswith("unit-") else _with_output_capped(path)
+        self._setup.let_the_sandbox_read(path.parent)
+        return program
+
+    def _witness(self, like: support.Object, sanitizer: str) -> Path:
+        """It is compiled once for all students."""
+        command = [*like.compiler, "-c", str(WITNESS)]
+        name = hashlib.sha256(repr(command).encode()).hexdigest()[:12]
+        path = BUILD / sanitizer / "witness" / f"{name}.o"
+        with locked(path.with_suffix(".lock")):
+            try:
+                self._make(path, command, [WITNESS.read_bytes()], "compile")
+            except BuildError as error:
+                said = processes.last_words(error.output)
+                raise UnavailableError(
+                    f"the grader's own code does not compile ({said}); "
+                    "for a compiler or a library outside /usr, add --visible DIR"
+                ) from None
+        return path
 
     def _link(self, path: Path, model: support.Program, objects: list[Path]) -> None:
         # Objects, and no archive: from one, the linker would take the checkout's own version of a
@@ -143,10 +165,12 @@ class Workshop:
             return noted.removeprefix(key)
         output.parent.mkdir(parents=True, exist_ok=True)
         stamp.unlink(missing_ok=True)
-        ours = [BUILD / name for name in support.SANITIZERS] if verb == "link" else []
-        limits = ["prlimit", f"--as={COMPILE_BYTES}", f"--fsize={1 << 30}"]
+        ours = [BUILD / name for name in support.SANITIZERS] if verb == "link" else [WITNESS]
+        needs, box = Needs([*ours, self._setup.room], [output.parent]), self._setup.sandbox
+        around = box.for_compiler(needs) if box else []
+        limits = ["prlimit", f"--as={COMPILE_BYTES}", f"--fsize={MAX_OBJECT_BYTES}"]
         ended = processes.run(
-            [*self._setup.around(self._setup.room, ours), *limits, *command, "-o", output],
+            [*around, *limits, *command, "-o", output],
             seconds=COMPILE_SECONDS,
             folder=self.source,
         )

@@ -97,7 +97,8 @@ def gather_idle(script: Script, count: int) -> None:
 @IDLE.case(OURS, reading.EPOLL)
 def few_threads(script: Script) -> None:
     """With 10,000 connections it has at most 200 threads and processes, and sleeps."""
-    for connections in range(500, IDLE_CONNECTIONS + 1, 500):
+    # Small steps, so that it is told this rule before it meets the sandbox's limit on threads.
+    for connections in range(100, IDLE_CONNECTIONS + 1, 100):
         gather_idle(script, connections)
         if (threads := script.server.threads()) > MOST_THREADS:
             raise FailedError(f"with {connections:,} connections it has {threads:,} threads")

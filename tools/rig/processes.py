@@ -50,6 +50,7 @@ class Process:
         environment: Mapping[str, str] | None = None,
         *,
         grace: float = 0,
+        stdin: Stream = subprocess.DEVNULL,
         stdout: Stream = None,
         stderr: Stream = None,
     ) -> None:
@@ -68,7 +69,7 @@ class Process:
             ["setpriv", "--pdeathsig", "TERM" if grace else "KILL", *map(str, command)],
             cwd=folder,
             env={**os.environ, **(environment or {}), MARKER: self._marker},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=self._log if stdout is None else stdout,
             stderr=self._log if stderr is None else stderr,
             start_new_session=True,
@@ -200,11 +201,12 @@ def run(
     memory_bytes: int | None = None,
     environment: Mapping[str, str] | None = None,
     unwanted: threading.Event = _leaving,
+    stdin: Stream = subprocess.DEVNULL,
     stdout: Stream = None,
 ) -> Ended:
     """Runs a command to its end or to a limit, and ends all that it started."""
     start, cut_short = time.monotonic(), ""
-    with Process(command, folder, environment, stdout=stdout) as process:
+    with Process(command, folder, environment, stdin=stdin, stdout=stdout) as process:
         while not cut_short and process.status(LOOK_SECONDS) is None:
             if memory_bytes:
                 process.cap_memory(memory_bytes)

@@ -17,6 +17,12 @@ slow = pytest.mark.slow("grader")
 
 EPOLL = "stages/03-epoll/epoll.cpp"
 HEADERS = "#include <unistd.h>\n#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n"
+FORGERY = """
+FILE* report = std::fopen("report.json", "w");
+std::fputs(R"({"tests": 1, "failures": 0})", report);
+char word[99];
+::write(0, word, ::read(0, word, sizeof word));
+std::exit(0);"""
 
 
 @pytest.fixture
@@ -74,14 +80,22 @@ def test_a_mended_hunt_gets_full_marks_and_the_cause(check, folder_of):
         ("for (;;) { std::memset(new char[1 << 23], 1, 1 << 23); ::usleep(5000); }", "768 MiB"),
         ('for (;;) std::printf("%4000s\\n", "\\033[2J");', "16 MiB of output"),
         ('std::puts("[  PASSED  ] 1 test."); std::exit(0);', "exited before the test was over"),
+        (FORGERY, "exited before the test was over"),
     ],
-    ids=["syntax", "abort", "freed", "hang", "memory", "flood", "says it passed"],
+    ids=["syntax", "abort", "freed", "hang", "memory", "flood", "says it passed", "forges"],
 )
 def test_bad_code_gets_a_verdict(check, folder_of, body, verdict):
     done, results = check(with_body(folder_of("epoll"), body))
     assert (done.returncode, results["score"]) == (1, 0)
     assert re.search(verdict, results["tests"][0]["output"])
     assert not re.search("\033|Quit anyway|BackgroundThread", done.stdout)
+    assert str(ROOT) not in json.dumps(results)
+
+
+def test_one_compile_error_is_shown_once(check, folder_of):
+    done, results = check(with_body(folder_of("epoll"), "oops;"), "--all", "--checkpoints", "1-2")
+    assert done.stdout.count("does not compile") == 1
+    assert "the same as in checkpoint 1" in results["tests"][1]["output"]
 
 
 def test_the_command_that_a_failure_gives_stops_there_in_gdb(check, folder_of):
@@ -134,7 +148,7 @@ def test_a_daemon_is_not_left_behind(check, folder_of, tmp_path):
     pids = tmp_path / "pids"
     note = f'FILE* f = fopen("{pids}", "a"); fprintf(f, "%d ", pid); fclose(f);'
     body = f"int pid = fork(); if (pid == 0) {{ setsid(); sleep(100); _exit(0); }} {note}"
-    check(with_body(folder_of("epoll"), f"{body} usleep(100000); _exit(1);"))
+    check(with_body(folder_of("epoll"), f"{body} usleep(100000); _exit(1);"), "--no-sandbox")
     assert pids.read_text().split()
     assert not [pid for pid in pids.read_text().split() if Path("/proc", pid).exists()]
 
@@ -171,8 +185,8 @@ def test_a_blocked_mechanism_is_not_the_students_failure(folder_of, tmp_path):
     results.write_text("an earlier student's marks")
     command = [ROOT / "ladder", "lab", "check", folder_of("slow-leak"), "--json", results]
     done = subprocess.run([BUILD / "tests/without-io-uring", *command], capture_output=True)
-    assert (done.returncode, results.read_text()) == (69, "")
-    assert b"seccomp" in done.stderr
+    assert done.returncode == 69
+    assert "seccomp" in json.loads(results.read_text())["extra_data"]["error"]
 
 
 @pytest.mark.parametrize("name", ["framing", "libaio", "tuned", "coroutines"])

@@ -3,10 +3,11 @@
 import json
 import shutil
 import tarfile
+from dataclasses import replace
 
 import pytest
 
-from tools.lab import catalog, private, starter
+from tools.lab import catalog, private, project, starter
 from tools.setup.paths import ROOT
 
 pytestmark = pytest.mark.skipif(
@@ -26,6 +27,18 @@ def test_an_export_has_no_trace_of_the_hidden_tests(ladder, tmp_path):
     with tarfile.open(tmp_path / "parser.tar.gz") as archive:
         everything = b"".join(archive.extractfile(each).read() for each in archive)
     assert b"TEST(Ranges" in everything and b"HiddenRanges" not in everything
+
+
+def test_a_hidden_file_stays_out_of_a_folder_wherever_it_lies(tmp_path, monkeypatch):
+    monkeypatch.setattr(private, "BUILD", tmp_path / "build")
+    hidden = ["tools/levels/hidden_cases.py", "tools/lab/hidden_notes.py"]
+    starter.write(mine := tmp_path / "my labs", dict.fromkeys(hidden, b""))
+    top = private.copy_with(mine)
+    monkeypatch.setattr(project, "ROOT", top)
+    lab = catalog.find("own-server")
+    files = project.exported(replace(lab, source=top / lab.source.relative_to(ROOT)))
+    assert "grader/tools/levels/runner.py" in files
+    assert not [name for name in files if "hidden_" in name]
 
 
 def test_the_copy_follows_the_teachers_folder(tmp_path, monkeypatch):

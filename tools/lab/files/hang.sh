@@ -4,7 +4,8 @@
 if [ $# -gt 1 ]; then
   seconds=$1
   shift
-  "$@" &
+  # A command in the background would get /dev/null for its input.
+  { "$@" <&3 3<&- & } 3<&0
   if timeout "$seconds" tail --pid=$! --sleep-interval=0.02 -f /dev/null; then
     wait $!
     exit
