@@ -13,7 +13,7 @@ prepare_guest() {
   unpack "$guest" "$architecture" $(libraries)
   unpack "$guest" "$architecture" "linux-image-$architecture" busybox-static \
     bash cmake coreutils curl dash grep libc-bin openssl python3 python3-psutil python3-pytest \
-    redis-tools sed util-linux
+    python3-redis redis-tools sed util-linux
   kernel=$(ls -v "$guest/root/lib/modules" | tail -n 1)
   if [ "$guest/requests" -nt "$guest/root.ext4" ]; then
     depmod -b "$guest/root" "$kernel"

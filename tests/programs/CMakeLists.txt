@@ -8,6 +8,7 @@ function(ladder_program_test name file)
 endfunction()
 
 ladder_program_test(examples/echo_client.py test_echo_client.py)
+ladder_program_test(examples/key-value test_key_value.py)
 ladder_program_test(experiments/herd test_herd.py)
 ladder_program_test(experiments/seek test_seek.py)
 ladder_program_test(unit/example-one-at-a-time test_sketch.py --server=first)

@@ -79,6 +79,15 @@ def test_a_deep_pipeline_is_answered_in_order(stage):
         assert exchange(script, request, len(reply)) == reply
 
 
+def test_the_longest_pipeline_may_be_sent_before_any_reading(stage):
+    value = b"v" * 1024
+    pair = command(b"SET", b"k", value) + command(b"GET", b"k")
+    pairs = 16 * 1024 * 1024 // len(pair)
+    reply = (b"+OK\r\n$1024\r\n" + value + b"\r\n") * pairs
+    with serving(KEY_VALUE, stage) as script:
+        assert exchange(script, pair * pairs, len(reply)) == reply
+
+
 def test_bad_input_gets_an_error_and_then_the_end(stage):
     bad = [b"*x\r\n", b"*257\r\n", b"*1\r\n$-1\r\n", b"*1\r\nPING\r\n", b"*1\r\n$65537\r\n"]
     bad += [b"a" * 70_000, command(b"SET", b"k", b"v" * 65_536)]

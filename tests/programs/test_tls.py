@@ -1,5 +1,7 @@
 """The TLS flags of a server and of ladder-mq, and other people's TLS clients against the server."""
 
+import re
+import shlex
 import shutil
 import socket
 import ssl
@@ -14,7 +16,7 @@ import pytest
 from running import PATIENCE, connect, expect_refusal, run, serving
 
 from tools.rig.script import Script
-from tools.setup.paths import BUILD
+from tools.setup.paths import BUILD, ROOT
 
 SERVER, MQ = BUILD / "bin" / "ladder-03-epoll", BUILD / "bin" / "ladder-mq"
 FILES = BUILD / "tests" / "certificates"
@@ -112,6 +114,34 @@ def test_only_members_get_in_and_they_may_resume():
             second = s_client(script, version, *named("client"), "-sess_in", session)[1]
             assert "200 OK" in first
             assert "Reused" in second and "200 OK" in second, second
+
+
+def test_the_books_commands_make_a_member_who_cannot_admit_others(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("build").mkdir()
+    chapter = (ROOT / "docs" / "tls.md").read_text().replace("\\\n", " ")
+    for line in re.findall(r"^openssl .*", chapter, re.MULTILINE):
+        assert run(*shlex.split(line))[0] == 0, line
+    flags = re.findall(r"^\./ladder serve epoll broker (.*)", chapter, re.MULTILINE)[0].split()
+
+    def certificate_from(signer):
+        """The flags of a newcomer whose certificate is signed with that key."""
+        new = ["-newkey", "ed25519", "-noenc", "-subj", "/CN=new", "-keyout", "new.key"]
+        by = ["-CA", f"build/{signer}.pem", "-CAkey", f"build/{signer}.key"]
+        assert run("openssl", "req", "-x509", *new, *by, "-out", "new.pem")[0] == 0
+        with Path("new.pem").open("a") as chain:
+            chain.write(Path(f"build/{signer}.pem").read_text())
+        return ["--tls-cert", "new.pem", "--tls-key", "new.key"]
+
+    flags = [tmp_path / word if word.startswith("build/") else word for word in flags]
+    with serving(SERVER, "broker", *flags) as broker:
+        publish = [MQ, "publish", "news", "hi", "--port", broker.server.port]
+        publish += ["--tls-ca", "build/server.pem"]
+        member = ["--tls-cert", "build/member.pem", "--tls-key", "build/member.key"]
+        assert run(*publish, *member) == (0, "")
+        expect_refusal(1, "refused us", *publish, *certificate_from("member"))
+    certificate_from("server")
+    assert "invalid CA" in run("openssl", "verify", "-CAfile", "build/server.pem", "new.pem")[1]
 
 
 def test_a_fin_without_close_notify_is_a_half_close():
