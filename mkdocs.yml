@@ -30,6 +30,7 @@ nav:
       - "01: A thread per connection": stages/01-thread-per-connection.md
       - The Session seam: session.md
       - Four ways to wait: waiting.md
+      - One thread and poll: poll-server.md
       - "02: A thread pool": stages/02-thread-pool.md
       - "03: epoll": stages/03-epoll.md
       - "04: libaio": stages/04-libaio.md

@@ -1,6 +1,9 @@
 // A thread for each connection. It blocks in recv and send, and the kernel runs another meanwhile.
+//
 //   g++ -std=c++20 -O2 sketch.cpp -o sketch -pthread
-// Run ./sketch 8080. Left to the stage: parsing, files, timeouts, shutdown, a limit on clients.
+//   ./sketch 8080
+//
+// Left out: parsing, files, timeouts, an orderly exit, a limit on clients.
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -8,77 +11,140 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
+#include <chrono>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <thread>
 
 constexpr std::string_view page =
-    "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 62\r\nConnection: close\r\n\r\n"
+    "HTTP/1.1 200 OK\r\n"
+    "Content-Type: text/html\r\n"
+    "Content-Length: 62\r\n"
+    "Connection: close\r\n"
+    "\r\n"
     "<!DOCTYPE html>\n<title>I/O Ladder</title>\n<h1>I/O Ladder</h1>\n";
 
-// Returns nothing until the request's head has ended with an empty line, or has grown too long.
+constexpr std::string_view refusal =
+    "HTTP/1.1 431 Too Large\r\n"
+    "Connection: close\r\n"
+    "\r\n";
+
+constexpr int exit_bad_usage = 2;
+constexpr std::size_t max_head_bytes = 8192;
+constexpr std::size_t buffer_bytes = 4096;
+constexpr std::chrono::milliseconds accept_pause{100};
+
+// Returns the reply to a request, or nothing if more of the request must come first.
 std::string_view reply_to(std::string_view request) {
-  if (request.find("\n\r\n") != request.npos || request.find("\n\n") != request.npos) return page;
-  return request.size() > 8192 ? "HTTP/1.1 431 Too Large\r\nConnection: close\r\n\r\n" : "";
+  // The request's head ends with an empty line. A line ends with "\r\n", or with "\n" alone.
+  if (request.find("\n\r\n") != request.npos) return page;
+  if (request.find("\n\n") != request.npos) return page;
+
+  if (request.size() > max_head_bytes) return refusal;
+  return "";
 }
 
+// Returns a call's result. If the call failed, prints what errno means and exits.
 int check(int result, const char* call) {
-  if (result < 0) err(1, "%s", call);  // prints what errno means, and exits
+  if (result < 0) err(EXIT_FAILURE, "%s", call);
   return result;
 }
 
-int listen_on(const char* text) {
-  char* end = nullptr;
-  const unsigned long port = std::strtoul(text, &end, 10);
-  if (end == text || *end != '\0' || port > 65535) errx(2, "give one port, from 0 (any) to 65535");
-  sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-  socklen_t size = sizeof address;
-  const int on = 1;
+// Returns the port that the command line names, or exits.
+std::uint16_t port_from(int argc, char** argv) {
+  const std::string_view text = argc == 2 ? argv[1] : "";
+  const char* end = text.data() + text.size();
+
+  std::uint16_t port = 0;
+  const auto [stopped_at, error] = std::from_chars(text.data(), end, port);
+  if (error != std::errc{} || stopped_at != end) {
+    errx(exit_bad_usage, "give one port, from 0 (any) to 65535");
+  }
+  return port;
+}
+
+// Returns a socket that listens on 127.0.0.1, and prints its port.
+int listen_on(std::uint16_t port) {
   const int listener = check(socket(AF_INET, SOCK_STREAM, 0), "socket");
+
+  // Let a restarted server use its port again at once.
+  const int on = 1;
   check(setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on), "setsockopt");
-  check(bind(listener, reinterpret_cast<sockaddr*>(&address), size), "bind");
+
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(port);
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  auto* generic_address = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+
+  check(bind(listener, generic_address, size), "bind");
   check(listen(listener, SOMAXCONN), "listen");
-  check(getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size), "getsockname");
+
+  // Ask which port we have. If we gave 0, the kernel chose one.
+  check(getsockname(listener, generic_address, &size), "getsockname");
   std::printf("listening on 127.0.0.1:%d\n", ntohs(address.sin_port));
   check(std::fflush(stdout), "fflush");
   return listener;
 }
 
-// TEMP_FAILURE_RETRY makes a call again if a signal interrupted it (EINTR).
+// Answers one client. TEMP_FAILURE_RETRY makes a call again if a signal interrupted it (EINTR).
 void serve(int client) {
-  char buffer[4096];
+  char buffer[buffer_bytes];
   std::string request;
   std::string_view reply;
-  while (reply.empty()) {  // a request may come in pieces
-    const long count = TEMP_FAILURE_RETRY(recv(client, buffer, sizeof buffer, 0));
-    if (count <= 0) break;  // the client has gone, so the steps below end at once
-    reply = reply_to(request.append(buffer, count));
+
+  // Receive the request. It may come in pieces.
+  while (reply.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(recv(client, buffer, sizeof buffer, 0));
+    if (count <= 0) {  // an error, or the end of input
+      close(client);
+      return;
+    }
+    request.append(buffer, count);
+    reply = reply_to(request);
   }
-  while (!reply.empty()) {  // a send may take only a part
-    // Without MSG_NOSIGNAL, a client that has gone would kill the program with SIGPIPE.
-    const long count = TEMP_FAILURE_RETRY(send(client, reply.data(), reply.size(), MSG_NOSIGNAL));
-    if (count < 0) break;
+
+  // Send the reply. One send may take only a part of it. Without MSG_NOSIGNAL, a client that has
+  // gone would kill the program with SIGPIPE.
+  while (!reply.empty()) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(send(client, reply.data(), reply.size(), MSG_NOSIGNAL));
+    if (count < 0) {
+      close(client);
+      return;
+    }
     reply.remove_prefix(count);
   }
-  // To close with input unread would reset the connection, and the reply could be lost. So say
-  // that we have finished, and drop all input until the client has finished too.
-  bool draining = shutdown(client, SHUT_WR) == 0;
-  while (draining) draining = TEMP_FAILURE_RETRY(recv(client, buffer, sizeof buffer, 0)) > 0;
+
+  // Say that we have finished, and drop all input until the client has finished too. To close with
+  // input unread would reset the connection, and the reply could be lost.
+  shutdown(client, SHUT_WR);
+  while (true) {
+    const ssize_t count = TEMP_FAILURE_RETRY(recv(client, buffer, sizeof buffer, 0));
+    if (count <= 0) break;
+  }
   close(client);
 }
 
 void run(int listener) {
   while (true) {
     const int client = TEMP_FAILURE_RETRY(accept(listener, nullptr, nullptr));
-    if (client < 0) {  // most likely no descriptor is free (EMFILE); to retry at once would spin
+    if (client < 0) {
+      // Most likely no descriptor is free (EMFILE). Pause, because to try again at once would spin.
       warn("accept");
-      usleep(100'000);
+      std::this_thread::sleep_for(accept_pause);
       continue;
     }
+
     try {
-      std::thread(serve, client).detach();
+      std::thread thread(serve, client);
+      thread.detach();
     } catch (const std::system_error& error) {
       warnx("cannot start a thread: %s", error.what());
       close(client);
@@ -87,5 +153,7 @@ void run(int listener) {
 }
 
 int main(int argc, char** argv) {
-  run(listen_on(argc == 2 ? argv[1] : ""));
+  const std::uint16_t port = port_from(argc, argv);
+  const int listener = listen_on(port);
+  run(listener);
 }

@@ -1,6 +1,9 @@
-// Each thread waits in an epoll of its own, and serves the connections that it accepted.
-//   g++ -std=c++20 -O2 sketch.cpp -o sketch -pthread
-// Run ./sketch 8080. Left to the stage: parsing, files, timeouts, shutdown, a limit on clients.
+// One thread waits in epoll for every socket, and serves those that are ready.
+//
+//   g++ -std=c++20 -O2 sketch.cpp -o sketch
+//   ./sketch 8080
+//
+// Left out: parsing, files, timeouts, an orderly exit, a limit on clients, threads.
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -9,136 +12,244 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
+#include <chrono>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <string>
-#include <thread>
+#include <string_view>
+#include <vector>
 
 constexpr std::string_view page =
-    "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 62\r\nConnection: close\r\n\r\n"
+    "HTTP/1.1 200 OK\r\n"
+    "Content-Type: text/html\r\n"
+    "Content-Length: 62\r\n"
+    "Connection: close\r\n"
+    "\r\n"
     "<!DOCTYPE html>\n<title>I/O Ladder</title>\n<h1>I/O Ladder</h1>\n";
 
-// Returns nothing until the request's head has ended with an empty line, or has grown too long.
+constexpr std::string_view refusal =
+    "HTTP/1.1 431 Too Large\r\n"
+    "Connection: close\r\n"
+    "\r\n";
+
+constexpr int exit_bad_usage = 2;
+constexpr std::size_t max_head_bytes = 8192;
+constexpr std::size_t buffer_bytes = 4096;
+constexpr std::chrono::milliseconds accept_pause{100};
+constexpr int no_timeout = -1;
+constexpr int max_events = 64;  // from one wait
+
+// Returns the reply to a request, or nothing if more of the request must come first.
 std::string_view reply_to(std::string_view request) {
-  if (request.find("\n\r\n") != request.npos || request.find("\n\n") != request.npos) return page;
-  return request.size() > 8192 ? "HTTP/1.1 431 Too Large\r\nConnection: close\r\n\r\n" : "";
+  // The request's head ends with an empty line. A line ends with "\r\n", or with "\n" alone.
+  if (request.find("\n\r\n") != request.npos) return page;
+  if (request.find("\n\n") != request.npos) return page;
+
+  if (request.size() > max_head_bytes) return refusal;
+  return "";
 }
 
+// Returns a call's result. If the call failed, prints what errno means and exits.
 int check(int result, const char* call) {
-  if (result < 0) err(1, "%s", call);  // prints what errno means, and exits
+  if (result < 0) err(EXIT_FAILURE, "%s", call);
   return result;
 }
 
-int listen_on(const char* text) {
-  char* end = nullptr;
-  const unsigned long port = std::strtoul(text, &end, 10);
-  if (end == text || *end != '\0' || port > 65535) errx(2, "give one port, from 0 (any) to 65535");
-  sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-  socklen_t size = sizeof address;
-  const int on = 1;
+// Returns the port that the command line names, or exits.
+std::uint16_t port_from(int argc, char** argv) {
+  const std::string_view text = argc == 2 ? argv[1] : "";
+  const char* end = text.data() + text.size();
+
+  std::uint16_t port = 0;
+  const auto [stopped_at, error] = std::from_chars(text.data(), end, port);
+  if (error != std::errc{} || stopped_at != end) {
+    errx(exit_bad_usage, "give one port, from 0 (any) to 65535");
+  }
+  return port;
+}
+
+// Returns a socket that listens on 127.0.0.1, and prints its port.
+int listen_on(std::uint16_t port) {
   const int listener = check(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
+
+  // Let a restarted server use its port again at once.
+  const int on = 1;
   check(setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on), "setsockopt");
-  check(bind(listener, reinterpret_cast<sockaddr*>(&address), size), "bind");
+
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(port);
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  auto* generic_address = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+
+  check(bind(listener, generic_address, size), "bind");
   check(listen(listener, SOMAXCONN), "listen");
-  check(getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size), "getsockname");
+
+  // Ask which port we have. If we gave 0, the kernel chose one.
+  check(getsockname(listener, generic_address, &size), "getsockname");
   std::printf("listening on 127.0.0.1:%d\n", ntohs(address.sin_port));
   check(std::fflush(stdout), "fflush");
   return listener;
 }
 
-enum State { receiving, sending, draining, done };
+enum class State { receiving, sending, draining, done };
+
+// How far we have come with one client.
 struct Connection {
   int client = -1;
-  State state = receiving;
+  State state = State::receiving;
   std::string request{};
   std::string_view reply{};  // the part that is not yet sent
 
+  // Takes the result of one receive. A request may come in pieces.
   void on_received(const char* bytes, ssize_t count) {
-    if (count <= 0) state = done;
-    if (state == receiving) reply = reply_to(request.append(bytes, count));
-    if (state == receiving && !reply.empty()) state = sending;
+    if (count <= 0) {  // an error, or the end of input
+      state = State::done;
+      return;
+    }
+    if (state != State::receiving) return;  // drop late input
+
+    request.append(bytes, count);
+    reply = reply_to(request);
+    if (!reply.empty()) state = State::sending;
   }
+
+  // Takes the result of one send, which may have taken only a part of the reply.
   void on_sent(ssize_t count) {
-    reply.remove_prefix(count < 0 ? reply.size() : count);  // after an error, give up the rest
+    if (count < 0) {
+      state = State::done;
+      return;
+    }
+
+    reply.remove_prefix(count);
     if (!reply.empty()) return;
-    shutdown(client, SHUT_WR);  // fails only if the client has gone, as the next receive will say
-    state = draining;           // to close with input unread would reset the connection
+
+    // Say that we have finished, and drop all input until the client has finished too. To close
+    // with input unread would reset the connection, and the reply could be lost.
+    shutdown(client, SHUT_WR);
+    state = State::draining;
   }
 };
 
-// Does what it can without blocking. EAGAIN means that the socket is not ready after all.
-void serve(Connection& connection) {
-  if (connection.state != sending) {
-    char buffer[4096];
-    const ssize_t count = recv(connection.client, buffer, sizeof buffer, 0);
-    if (count >= 0 || errno != EAGAIN) connection.on_received(buffer, count);
-  }
-  if (connection.state == sending) {
-    const std::string_view reply = connection.reply;
-    const ssize_t count = send(connection.client, reply.data(), reply.size(), MSG_NOSIGNAL);
-    if (count >= 0 || errno != EAGAIN) connection.on_sent(count);
-  }
+std::map<int, Connection> connections;  // by descriptor
+
+void try_receive(Connection& connection) {
+  char buffer[buffer_bytes];
+  const ssize_t count = recv(connection.client, buffer, sizeof buffer, 0);
+  if (count < 0 && errno == EAGAIN) return;  // no input has come
+
+  connection.on_received(buffer, count);
 }
 
-// The kernel remembers what we watch, so we tell it only of changes.
-int watch(int epoll, int change, int fd, unsigned events) {
-  epoll_event event{events, {.fd = fd}};
+void try_send(Connection& connection) {
+  // Without MSG_NOSIGNAL, a client that has gone would kill the program with SIGPIPE.
+  const std::string_view reply = connection.reply;
+  const ssize_t count = send(connection.client, reply.data(), reply.size(), MSG_NOSIGNAL);
+  if (count < 0 && errno == EAGAIN) return;  // the socket has no room
+
+  connection.on_sent(count);
+}
+
+// Does what the connection can do without blocking.
+void serve(Connection& connection) {
+  if (connection.state != State::sending) try_receive(connection);
+
+  // If that completed the request, send at once. A socket nearly always has room.
+  if (connection.state == State::sending) try_send(connection);
+}
+
+unsigned wanted_events(const Connection& connection) {
+  return connection.state == State::sending ? EPOLLOUT : EPOLLIN;
+}
+
+int epoll = -1;  // the kernel's set of the descriptors that we watch
+
+// Adds a descriptor to the set, changes its events, or removes it. The kernel remembers the rest.
+int watch(int change, int fd, unsigned events) {
+  epoll_event event{};
+  event.events = events;
+  event.data.fd = fd;  // epoll_wait gives this back
   return epoll_ctl(epoll, change, fd, &event);
 }
 
-// Returns false if the system has no room for another connection, as with EMFILE.
-bool accept_one(int epoll, int listener, std::map<int, Connection>& connections) {
+// Returns false if we must pause accepting.
+bool accept_one(int listener) {
   const int client = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK);
-  if (client < 0) return errno == EAGAIN;  // another thread was quicker
-  if (watch(epoll, EPOLL_CTL_ADD, client, EPOLLIN) < 0) {
+  if (client < 0 && errno == EAGAIN) return true;  // no client waits after all
+  if (client < 0) {
+    // Most likely no descriptor is free (EMFILE). Pause, because to try again at once would spin.
+    warn("accept");
+    return false;
+  }
+
+  if (watch(EPOLL_CTL_ADD, client, EPOLLIN) < 0) {
+    warn("epoll_ctl");
     close(client);
     return false;
   }
-  connections[client] = {client};
+
+  connections[client] = Connection{client};
   return true;
 }
 
-void on_ready(int epoll, int client, std::map<int, Connection>& connections) {
+void on_ready(int client) {
   Connection& connection = connections.at(client);
-  const unsigned watched = connection.state == sending ? EPOLLOUT : EPOLLIN;
+  const unsigned watched = wanted_events(connection);
   serve(connection);
-  const unsigned wanted = connection.state == sending ? EPOLLOUT : EPOLLIN;
-  if (connection.state == done) {
-    close(client);  // which also takes it out of the epoll
+  const unsigned wanted = wanted_events(connection);
+
+  if (connection.state == State::done) {
+    close(client);  // this also removes it from the set
     connections.erase(client);
   } else if (wanted != watched) {
-    check(watch(epoll, EPOLL_CTL_MOD, client, wanted), "epoll_ctl");
+    check(watch(EPOLL_CTL_MOD, client, wanted), "epoll_ctl");
   }
 }
 
-void run(int epoll, int listener) {
-  // Without EPOLLEXCLUSIVE, each new connection would wake every thread.
-  check(watch(epoll, EPOLL_CTL_ADD, listener, EPOLLIN | EPOLLEXCLUSIVE), "epoll_ctl");
-  std::map<int, Connection> connections;
-  bool paused = false;  // after EMFILE the listener stays ready, so we wait once without it
+// Sleeps until some descriptors are ready, and returns them. A pause leaves the listener out.
+std::vector<int> wait_for_ready(int listener, bool paused) {
+  if (paused) check(watch(EPOLL_CTL_DEL, listener, 0), "epoll_ctl");
+
+  epoll_event events[max_events];
+  const int timeout_ms = paused ? accept_pause.count() : no_timeout;
+  const int count = TEMP_FAILURE_RETRY(epoll_wait(epoll, events, max_events, timeout_ms));
+  check(count, "epoll_wait");
+
+  if (paused) check(watch(EPOLL_CTL_ADD, listener, EPOLLIN), "epoll_ctl");
+
+  // The kernel has given us only the sockets that are ready.
+  std::vector<int> ready(count);
+  for (int i = 0; i < count; ++i) {
+    ready[i] = events[i].data.fd;
+  }
+  return ready;
+}
+
+void run(int listener) {
+  epoll = check(epoll_create1(0), "epoll_create1");
+  check(watch(EPOLL_CTL_ADD, listener, EPOLLIN), "epoll_ctl");
+
+  bool paused = false;
   while (true) {
-    epoll_event events[64];
-    const int count = TEMP_FAILURE_RETRY(epoll_wait(epoll, events, 64, paused ? 100 : -1));
-    check(count, "epoll_wait");
-    if (paused) check(watch(epoll, EPOLL_CTL_ADD, listener, EPOLLIN | EPOLLEXCLUSIVE), "epoll_ctl");
-    paused = false;
-    for (int i = 0; i < count; ++i) {  // only those that are ready
-      if (events[i].data.fd != listener) {
-        on_ready(epoll, events[i].data.fd, connections);
-      } else if (!accept_one(epoll, listener, connections)) {
-        warn("accept");
-        check(watch(epoll, EPOLL_CTL_DEL, listener, 0), "epoll_ctl");
-        paused = true;
+    const std::vector<int> ready = wait_for_ready(listener, paused);
+    paused = false;  // a pause lasts for one wait
+
+    for (const int fd : ready) {
+      if (fd == listener) {
+        paused = !accept_one(listener);
+      } else {
+        on_ready(fd);
       }
     }
   }
 }
 
 int main(int argc, char** argv) {
-  int epolls[4];  // all made now, before clients can take the last descriptor
-  for (int& epoll : epolls) epoll = check(epoll_create1(0), "epoll_create1");
-  const int listener = listen_on(argc == 2 ? argv[1] : "");
-  for (int i = 1; i < 4; ++i) std::thread(run, epolls[i], listener).detach();
-  run(epolls[0], listener);
+  const std::uint16_t port = port_from(argc, argv);
+  const int listener = listen_on(port);
+  run(listener);
 }

@@ -1,4 +1,4 @@
-"""A server of one file: a stage's sketch, or the first server."""
+"""A server of one file: a stage's sketch, the first server or the poll server."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from running import PATIENCE, connect, run, settle
 
 from tools.rig import launch, naming
 from tools.rig.script import Script
-from tools.setup.paths import DOCS
+from tools.setup import examples
 
 REQUEST = b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
 BODY = b"<!DOCTYPE html>\n<title>I/O Ladder</title>\n<h1>I/O Ladder</h1>\n"
@@ -37,14 +37,12 @@ const std::string_view page = large_page;
 @pytest.fixture(scope="module")
 def sketch(request):
     name = request.config.getoption("server")
-    return naming.resolve(name if name == FIRST else f"{name} --sketch")
+    return naming.resolve(name if examples.find(name) else f"{name} --sketch")
 
 
 @pytest.fixture(scope="module")
 def source(sketch):
-    return (
-        sketch.stage.folder / "sketch.cpp" if sketch.stage else DOCS / "examples/one_at_a_time.cpp"
-    )
+    return sketch.example.source if sketch.example else sketch.stage.folder / "sketch.cpp"
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +52,7 @@ def copied_program(source, tmp_path_factory):
     if "QTcpServer" in text and run("pkg-config", "--exists", "Qt6Network")[0] != 0:
         pytest.skip("this Qt has no pkg-config files")
     line = re.search(r"^//   (g\+\+ .* -o (\w+).*)$", text, re.MULTILINE)
-    changed, count = re.subn(r'constexpr std::string_view page =\n.*\n.*";\n', CHANGES, text)
+    changed, count = re.subn(r'constexpr std::string_view page =(?:\n +".*")+;\n', CHANGES, text)
     assert count == 1
     (folder / source.name).write_text(changed)
     subprocess.run(line[1], shell=True, cwd=folder, check=True)
@@ -138,12 +136,9 @@ def test_late_input_does_not_reset_the_connection(script):
     expect_page(connect(script, REQUEST + bytes(16 << 20)))
 
 
-def test_a_head_without_end_is_refused(script, stage):
+def test_a_head_without_end_is_refused(script):
     client = connect(script, b"GET /" + b"a" * 20_000)
-    if stage == FIRST:
-        assert client.wait_for_end("the server to close") == b""
-    else:
-        assert client.rest().startswith(b"HTTP/1.1 431 ")
+    assert client.rest().startswith(b"HTTP/1.1 431 ")
     client.close()
     expect_page(connect(script, REQUEST))
 

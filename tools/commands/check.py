@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     is_named = args.binary and not args.list and args.binary.lower() != "http"
     subject = find_server(args) if is_named else None
     # The stages' suite needs a stage's command line, which these do not have.
-    is_plain = subject and subject.kind in ("folder", "sketch", "first", "peer")
+    is_plain = subject and subject.kind in ("folder", "sketch", "example", "peer")
     if levels.is_wanted(args) or is_plain:
         return levels.run(args, subject)
     if not subject:

@@ -6,29 +6,39 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.setup import stages
+from tools.setup import examples, stages
 from tools.setup.errors import UsageError
 from tools.setup.paths import ROOT
 from tools.setup.terminal import Colours, add_colour_flag
 
 CONTEXT_LINES = 3
 SOURCES = (".cpp", ".hpp")
+SKETCH = "sketch.cpp"
 # The idea first. Other files follow by name, then those that are gone, and last run.cpp.
 READING_ORDER = ["sketch", "epoll", "aio", "ring", "connection", "server", "task"]
 
 
 @dataclass(frozen=True)
 class Side:
-    """A stage, or a folder of the reader's own."""
+    """A stage, a folder of the reader's own, or a server of one file."""
 
     name: str
     folder: Path
+    one_file: Path | None = None  # It stands for whichever file it is compared with.
 
     def __str__(self) -> str:
         return self.name
 
+    def files(self) -> list[Path]:
+        if self.one_file:
+            return [self.one_file]
+        return [path for path in self.folder.iterdir() if path.is_file()]
+
+    def path(self, file: str) -> Path:
+        return self.one_file or self.folder / file
+
     def label(self, file: str) -> Path:
-        path = self.folder / file
+        path = self.path(file)
         return path.relative_to(ROOT) if path.is_relative_to(ROOT) else path
 
 
@@ -73,7 +83,9 @@ class FileDiff:
 
 
 def side(typed: str) -> Side:
-    """A stage by its name, or the folder at a path. A lab's folder stands for its one stage."""
+    """A server by its name, or the folder at a path. A lab's folder stands for its one stage."""
+    if example := examples.find(typed):
+        return Side(f"the {example.name}", example.source.parent, example.source)
     folder = stages.as_path(typed)
     if folder is None:
         stage = stages.resolve(typed)
@@ -89,7 +101,11 @@ def side(typed: str) -> Side:
 
 def compare(old: Side, new: Side, only: str | None = None) -> list[FileDiff]:
     """Compares the C++ sources, or the files that `only` names, with or without an extension."""
-    paths = [path for each in (old, new) for path in each.folder.iterdir() if path.is_file()]
+    paths = old.files() + new.files()
+    if old.one_file or new.one_file:
+        other = new if old.one_file else old
+        paths = other.files()
+        only = only or _whole_server(other)
     if only is None:
         chosen = [path for path in paths if path.suffix in SOURCES]
     elif given := stages.as_path(only):
@@ -110,6 +126,16 @@ def summary(files: list[FileDiff]) -> str:
     return f"Lines: {added} added, {removed} removed, {kept} the same."
 
 
+def _whole_server(side: Side) -> str:
+    """The file to compare with a server of one file: the sketch, or else the only source."""
+    names = sorted(path.name for path in side.files() if path.suffix in SOURCES)
+    if SKETCH in names:
+        return SKETCH
+    if len(names) != 1:
+        raise UsageError(f"name the file of {side} to compare; choose from {', '.join(names)}")
+    return names[0]
+
+
 def _reading_order(file: FileDiff) -> tuple[bool, bool, int, str, bool, str]:
     stem = Path(file.name).stem
     rank = READING_ORDER.index(stem) if stem in READING_ORDER else len(READING_ORDER)
@@ -118,7 +144,7 @@ def _reading_order(file: FileDiff) -> tuple[bool, bool, int, str, bool, str]:
 
 
 def _compare_file(old: Side, new: Side, name: str) -> FileDiff:
-    before, after = _lines(old.folder / name), _lines(new.folder / name)
+    before, after = _lines(old.path(name)), _lines(new.path(name))
     matcher = difflib.SequenceMatcher(
         None, _without_names(before), _without_names(after), autojunk=False
     )
@@ -141,7 +167,7 @@ def _without_names(lines: list[str]) -> list[str]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", metavar="A", help="a stage, or the path of a folder of your own")
+    parser.add_argument("old", metavar="A", help="a stage, first, poll, or a folder of your own")
     parser.add_argument("new", metavar="B", help="another")
     parser.add_argument("file", metavar="FILE", nargs="?", help="such as server.cpp, or server")
     parser.add_argument("--summary", action="store_true", help="print the summary alone")

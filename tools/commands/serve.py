@@ -1,19 +1,26 @@
-"""./ladder serve: builds one stage, or its sketch, and becomes it."""
+"""./ladder serve: builds a stage or a server of one file, and becomes it."""
 
 import argparse
 import os
 import re
 from pathlib import Path
 
-from tools.setup import build, packages, stages
+from tools.setup import build, examples, packages, stages
 from tools.setup.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
-        "%(prog)s STAGE [DIR | broker] [FLAG ...]\n       %(prog)s STAGE --sketch [--port N]"
+        "%(prog)s STAGE [DIR | broker] [FLAG ...]\n"
+        "       %(prog)s STAGE --sketch [--port N]\n"
+        "       %(prog)s first | poll [--port N]"
     )
-    parser.add_argument("stage", metavar="STAGE", help="such as 3, epoll or 03-epoll")
+    parser.add_argument(
+        "stage",
+        metavar="STAGE",
+        help="such as 3, epoll or 03-epoll; or first or poll, the book's first server or its poll"
+        " server",
+    )
     rest = parser.add_argument(
         "rest",
         metavar="DIR | broker",
@@ -28,12 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    stage = stages.resolve(args.stage)
-    if args.sketch or "--sketch" in args.rest:
-        arguments = [sketch_port([word for word in args.rest if word != "--sketch"])]
+    flags = [word for word in args.rest if word != "--sketch"]
+    if example := examples.find(args.stage):
+        arguments = [only_port(f"the {example.name}", flags)]
+        example.require()
+        program = example.program
+    elif args.sketch or "--sketch" in args.rest:
+        stage = stages.resolve(args.stage)
+        arguments = [only_port("a sketch", flags)]
         build.require(stage, sketch=True)
         program = stage.sketch_program
     else:
+        stage = stages.resolve(args.stage)
         arguments = server_arguments(args.rest)
         build.require(stage)
         program = stage.program
@@ -41,10 +54,12 @@ def run(args: argparse.Namespace) -> int:
     os.execv(program, [str(program), *arguments])
 
 
-def sketch_port(typed: list[str]) -> str:
+def only_port(server: str, typed: list[str]) -> str:
     found = re.fullmatch(r"--port[ =]([0-9]{1,5})", " ".join(typed) or "--port 8080", re.IGNORECASE)
     if not found or int(found[1]) > 65535:
-        raise UsageError("a sketch serves one page, and takes only --port N, from 0 (any) to 65535")
+        raise UsageError(
+            f"{server} serves one page, and takes only --port N, from 0 (any) to 65535"
+        )
     return found[1]
 
 

@@ -14,6 +14,7 @@ from copydetect import utils  # type: ignore[import-untyped]
 from tools.lab import mistakes, own_code
 from tools.lab.catalog import SKETCH, Lab
 from tools.lab.starter import Files, starter
+from tools.setup import examples
 from tools.setup.paths import ROOT
 
 RUN_LENGTH = 25  # copydetect's default.
@@ -24,8 +25,7 @@ MIN_RUNS = 300  # About 20 lines. There are few ways to write less.
 NEAR_IN_OWN_SERVER = 0.4
 NEAR = 0.7
 MAX_NAMED = 3
-# The handout of own-server sends students to it.
-FIRST_SERVER = ROOT / "docs" / "examples" / "one_at_a_time.cpp"
+FIRST_SERVER = examples.FIRST.source  # The handout of own-server sends students to it.
 
 
 class Finder:
@@ -36,7 +36,7 @@ class Finder:
         if lab.is_own:
             self._given |= _runs({FIRST_SERVER.name: FIRST_SERVER.read_bytes()})
             servers = (path for path in mistakes.OWN_SOLUTION.parent.iterdir() if path.is_file())
-            paths = [*servers, *ROOT.glob(f"stages/*/{SKETCH}")]
+            paths = [*servers, examples.POLL.source, *ROOT.glob(f"stages/*/{SKETCH}")]
             solutions = {
                 f"our {path.relative_to(ROOT)}": {path.name: path.read_bytes()} for path in paths
             }

@@ -31,9 +31,8 @@ def built(subject: Subject) -> Program:
     """Raises UnavailableError if this system lacks a library or a package for it."""
     if subject.peer:
         packages.ensure(subject.peer.packages)
-    elif subject.kind == "first":
-        build.configure()
-        build.build(["example-one-at-a-time"])
+    elif subject.example:
+        subject.example.require()
     elif subject.stage and subject.kind != "lab":
         build.require(subject.stage, sketch=subject.kind == "sketch")
     elif subject.path and subject.stage:

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Literal
 
 from tools.rig.peers import PEERS, Peer
-from tools.setup import stages
+from tools.setup import examples, stages
 from tools.setup.errors import UsageError
-from tools.setup.paths import BUILD
+from tools.setup.examples import Example
 from tools.setup.stages import Stage
 
-FIRST_SERVER = ("first", "first-server", "one-at-a-time")
 RUN_SCRIPT = "run.sh"
 MANIFEST = "lab.json"
 HELP = (
-    "a stage, such as 3, epoll, '2 --queue mutex' or '3 --sketch'; first, the server that takes one"
-    " client at a time; a peer, such as nginx; or the path of a program or of a lab's folder"
+    "a stage, such as 3, epoll, '2 --queue mutex' or '3 --sketch'; first or poll, the book's first"
+    " server or its poll server; a peer, such as nginx; or the path of a program or of a lab's"
+    " folder"
 )
 
 
@@ -30,16 +30,17 @@ class Subject:
 
     name: str
     # A "lab" is a folder with a stage in it. A "folder" has a run.sh, as the lab own-server has.
-    kind: Literal["stage", "sketch", "first", "peer", "lab", "folder", "program"]
+    kind: Literal["stage", "sketch", "example", "peer", "lab", "folder", "program"]
     path: Path | None = None  # The program, or the folder.
     stage: Stage | None = None
     flags: tuple[str, ...] = ()
     peer: Peer | None = None
+    example: Example | None = None
 
     @property
     def has_one_page(self) -> bool:
         """Whether it is known to have no files and no broker."""
-        return self.kind in ("sketch", "first")
+        return self.kind in ("sketch", "example")
 
     @property
     def is_the_users(self) -> bool:
@@ -48,8 +49,8 @@ class Subject:
     @property
     def typed(self) -> str:
         """A way to type it."""
-        if self.kind == "first":
-            return FIRST_SERVER[0]
+        if self.example:
+            return self.example.words[0]
         word = self.path if self.is_the_users else self.stage or self.name
         return " ".join(
             [str(word), *["--sketch"] * (self.kind == "sketch"), *map(shlex.quote, self.flags)]
@@ -84,9 +85,9 @@ def resolve(typed: str, flags: Sequence[str] = (), *, binary: bool = False) -> S
         if not word or not Path(os.path.expanduser(word)).exists():
             raise UsageError(f"there is no file or folder {word}; give --binary a program or a lab")
         word = os.path.join(".", os.path.expanduser(word))
-    if word.lower() in FIRST_SERVER:
-        _refuse_flags("the first server", flags)
-        return Subject("first server", "first", BUILD / "examples" / "example-one-at-a-time")
+    if example := examples.find(word):
+        _refuse_flags(f"the {example.name}", flags)
+        return Subject(example.name, "example", example.program, example=example)
     for peer in PEERS:
         if word.lower() == peer.name:
             _refuse_flags(peer.name, flags)

@@ -65,6 +65,11 @@ def as_path(typed: str) -> Path | None:
     return path.resolve()
 
 
+def as_word(typed: str) -> str:
+    """A name in lower case, with dashes between its parts."""
+    return re.sub(r"[_ ]", "-", typed.strip().lower()).removeprefix("ladder-")
+
+
 def resolve(typed: str, among: list[Stage] | None = None) -> Stage:
     """The stage meant by `3`, `03`, `epoll` or `03-epoll` in any case, or by its own path."""
     stages = all_stages() if among is None else among
@@ -76,7 +81,7 @@ def resolve(typed: str, among: list[Stage] | None = None) -> Stage:
             f"{typed.strip()} is not one of the stages in {ROOT / 'stages'}; a server of your own"
             " can be given to check, trace, watch, profile or bench --binary"
         )
-    word = re.sub(r"[_ ]", "-", typed.strip().lower()).removeprefix("ladder-")
+    word = as_word(typed)
     for stage in stages:
         if word in (stage.name, stage.name[:2], str(stage.number), stage.name[3:]):
             return stage

@@ -24,10 +24,18 @@ def test_serve_a_folder_named_from_elsewhere(tmp_path, monkeypatch):
         client.close()
 
 
-@pytest.mark.parametrize("words", [["3", "--sketch", "--port", "0"], ["--sketch", "3", "--port=0"]])
-def test_serve_runs_a_sketch(words):
+@pytest.mark.parametrize(
+    ("words", "program"),
+    [
+        (["3", "--sketch", "--port", "0"], "sketch-03-epoll"),
+        (["--sketch", "3", "--port=0"], "sketch-03-epoll"),
+        (["first", "--port", "0"], "example-one-at-a-time"),
+        (["Poll", "--port", "0"], "example-poll-server"),
+    ],
+)
+def test_serve_runs_a_server_of_one_file(words, program):
     with launch.serving(ROOT / "ladder", "serve", *words) as server:
-        assert os.readlink(f"/proc/{server.process.pid}/exe").endswith("/sketch-03-epoll")
+        assert os.readlink(f"/proc/{server.process.pid}/exe").endswith(f"/{program}")
         client = http.client.HTTPConnection("127.0.0.1", server.port, timeout=20)
         client.request("GET", "/")
         assert b"I/O Ladder" in client.getresponse().read()

@@ -116,3 +116,33 @@ def test_a_real_diff_turns_one_stages_file_into_the_next(ladder, tmp_path):
     patch = ladder("diff", "2", "3", "server.cpp").stdout
     subprocess.run(["patch", "--fuzz=0", copy], input=patch, text=True, check=True)
     assert copy.read_text() == (new.folder / "server.cpp").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "old_file", "new_file"),
+    [
+        ("poll", "3", "docs/examples/poll_server.cpp", "stages/03-epoll/sketch.cpp"),
+        ("3", "Poll", "stages/03-epoll/sketch.cpp", "docs/examples/poll_server.cpp"),
+        ("first", "poll", "docs/examples/one_at_a_time.cpp", "docs/examples/poll_server.cpp"),
+    ],
+)
+def test_a_server_of_one_file_meets_only_the_sketch(capsys, tmp_path, old, new, old_file, new_file):
+    assert main(["diff", old, new]) == 0
+    patch = capsys.readouterr().out
+    assert patch.startswith(f"--- {old_file}\n+++ {new_file}\n") and patch.count("\n+++ ") == 1
+    copy = shutil.copy(diff.ROOT / old_file, tmp_path / "copy.cpp")
+    subprocess.run(["patch", "--fuzz=0", copy], input=patch, text=True, check=True)
+    assert copy.read_text() == (diff.ROOT / new_file).read_text()
+
+
+def test_without_a_sketch_the_reader_names_the_file(two_stages, capsys):
+    assert main(["diff", "poll", "2"]) == 2
+    assert "choose from added.hpp, run.cpp, server.cpp" in capsys.readouterr().err
+    assert main(["diff", "poll", "2", "added"]) == 0
+    assert "+int y;\n+int z;\n" in capsys.readouterr().out
+
+
+def test_a_stage_that_the_reader_named_poll_keeps_its_name(two_stages, tmp_path):
+    shutil.copytree(two_stages[1].folder, tmp_path / "stages/08-busy-poll")
+    assert diff.side("poll").name == "08-busy-poll"
+    assert diff.side("poll-server").name == "the poll server"

@@ -74,6 +74,7 @@ def test_runs_through_a_link_from_a_path_with_spaces(ladder, tmp_path):
         (["serve"], "STAGE"),
         (["serve", "nine"], "no stage 'nine'"),
         (["serve", "3", "--sketch", "broker"], "only --port"),
+        (["serve", "poll", "broker"], "the poll server serves one page"),
         (["serve", "3", "--port", "65536", "--sketch"], "65535"),
         (["trace", str(ROOT / "README.md")], "not a program"),
         (["test", "--fast"], "--fast"),

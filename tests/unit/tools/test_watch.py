@@ -149,9 +149,9 @@ def test_every_stage_plays_every_scene(stage, scene):
 
 @slow
 @pytest.mark.parametrize("scene", PLAIN_SCENES)
-@pytest.mark.parametrize("stage", stages.all_stages(), ids=str)
-def test_every_sketch_plays_the_plain_scenes(stage, scene):
-    check(watch(f"{stage} --sketch", scene), scene)
+@pytest.mark.parametrize("typed", ["poll", *(f"{stage} --sketch" for stage in stages.all_stages())])
+def test_every_sketch_plays_the_plain_scenes(typed, scene):
+    check(watch(typed, scene), scene)
 
 
 @slow
