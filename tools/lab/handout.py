@@ -24,6 +24,11 @@ These files are graded, with any C++ files that you add:
 {files}
 You may add functions, members and includes. Keep the declarations that the tests call.
 """
+HUNT_CHECK = """\
+Run `./check` in this folder. It takes your changes to these files, and names the fault once its
+tests pass:
+
+{files}"""
 ALL_YOURS = """\
 Your whole folder is graded, except `build/`, `grader/`, compiled programs and files above 1 MiB.
 
@@ -36,13 +41,16 @@ folders may hold any files, and 200 MiB in all.
 def readme(lab: Lab) -> str:
     if not lab.bug:
         return _book_handout(lab).rstrip() + "\n"
-    return f"{_hunt_handout(lab)}## Checking and handing in\n\n{handing_in(lab)}"
+    return f"{_hunt_handout(lab)}## Checking\n\n{HUNT_CHECK.format(files=_listed(lab))}"
 
 
 def handing_in(lab: Lab) -> str:
-    files = "".join(f"- `{name}`\n" for name in lab.files)
-    graded = ALL_YOURS if lab.is_own else YOURS.format(files=files)
+    graded = ALL_YOURS if lab.is_own else YOURS.format(files=_listed(lab))
     return f"{graded}\n{COMMANDS.format(name=lab.name, build='' if lab.is_own else BUILD)}"
+
+
+def _listed(lab: Lab) -> str:
+    return "".join(f"- `{name}`\n" for name in lab.files)
 
 
 def _book_handout(lab: Lab) -> str:

@@ -51,6 +51,7 @@ class OwnServer:
         shutil.rmtree(self._source, ignore_errors=True)
         write(self._source, files)
         setup.let_the_sandbox_read(self._source)
+        setup.let_the_sandbox_read(environment.ensure(["rig"]).parents[1])
 
     def check(
         self, tests: Tests, go_on: bool = False
@@ -137,7 +138,7 @@ class OwnServer:
 
     def _inside(self, action: str, *arguments: str) -> Any:
         """Runs inside.py, and returns its answer."""
-        python = environment.ensure(["rig"])
+        python = environment.PYTHON
         folder, scratch, home = self._empty_folders()
         variables = {"PATH": self._path, "LADDER_BUILD": str(BUILD), **toolchains.offline(home)}
         variables[inside.SCRATCH_VARIABLE] = str(scratch)

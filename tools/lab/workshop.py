@@ -1,6 +1,7 @@
 """Builds a program from a student's files and the grader's own objects for all the rest."""
 
 import hashlib
+import os
 import shlex
 import shutil
 import subprocess
@@ -44,7 +45,7 @@ class Setup:
 
     def let_the_sandbox_read(self, path: Path) -> None:
         """Root's sandbox runs as another user, whom the umask may have shut out."""
-        if self.sandbox:
+        if self.sandbox and os.geteuid() == 0:
             subprocess.run(["chmod", "-R", "a+rX", path], check=True)
 
 
@@ -93,6 +94,8 @@ class Workshop:
             self._link_with_extras(path, model, objects, error)
         program = path if target.startswith("unit-") else _with_output_capped(path)
         self._setup.let_the_sandbox_read(path.parent)
+        if not target.startswith("unit-"):
+            self._setup.let_the_sandbox_read(support.conformance_suite())
         return program
 
     def _witness(self, like: support.Object, sanitizer: str) -> Path:

@@ -7,12 +7,11 @@ import sys
 
 import pytest
 
-from tools.lab import catalog, grader, mistakes, sandbox, starter
+from tools.lab import catalog, grader, mistakes, report, sandbox, starter
+from tools.levels import runner
 from tools.setup.paths import ROOT
 
-pytestmark = pytest.mark.skipif(
-    "LADDER_TEST_GRADER" not in os.environ, reason="the grader's tests run in .ci/run labs"
-)
+pytestmark = pytest.mark.slow("grader")
 OWN = catalog.find("own-server")
 SOLUTION = {k: v.decode() for k, v in mistakes.solution(OWN).items()}
 HERE = 'here=$(dirname "$0")\n'
@@ -117,12 +116,21 @@ def test_only_a_missing_compiler_is_the_machines_fault(check, script, status, re
     assert reason in json.dumps(results)
 
 
+def test_a_case_without_a_verdict_gives_no_mark(check):
+    """The check takes SIGKILL for the kernel's answer to a lack of memory."""
+    killed = "socket.create_server(('127.0.0.1', int(sys.argv[1]))).accept(), os.kill(0, 9)"
+    done, results = check({"server.py": f"import os, socket, sys\n{killed}"})
+    assert done.returncode == 69
+    assert "has no verdict" in results["extra_data"]["error"]
+
+
 def test_a_level_goes_on_past_a_failed_case():
     files = mistakes.solution(OWN)
     files["server.py"] = files["server.py"].replace(b"404 Not Found", b"200 OK")
     with grader.grading(OWN, files) as one:
         outcome = one.check(OWN.checkpoints[1], go_on=True)
     assert outcome.failures[0].test == "2.missing"
+    assert f"Read next: {runner.case_named('2.missing').read}" in report.details(outcome)
     assert {"2.file", "2.head-method"} <= set(outcome.passed_tests)
 
 
