@@ -1,5 +1,6 @@
 """Who takes part, and what a server that the user added can be asked to do."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from tools.setup.stages import Stage
 # What a load may need.
 HTTP, FILES, MANY, KEEP_ALIVE, LENGTH = "http", "files", "many", "keep-alive", "length"
 BROKER, FLAGS = "broker", "flags"
-ASK_SECONDS = 3  # For a reply beside a silent client.
+ASK_SECONDS = 3
+CLIENTS = 100  # What the loads with keep-alive have at once.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Contender:
     driver: Path = BUILD / "bin" / "ladder-mq"  # A broker's echo worker and client.
     lacks: dict[str, str] = field(default_factory=dict)  # What it cannot do, and the reason.
     own_page: bytes | None = None  # If it has no files.
+    forks: bool = False  # It starts a process for each client.
 
     @property
     def has_page(self) -> bool:
@@ -75,10 +78,14 @@ def of_peer(peer: Peer) -> Contender:
 def examined(name: str, subject: Subject, program: Program, file: Resource, port: int) -> Contender:
     """Tries a few requests. What it cannot do is no fault, but a wrong reply will void its cell."""
     lacks: dict[str, str] = {}
-    own_page, refusal = None, None
+    own_page, forks, refusal = None, False, None
     try:
         with launch.started(program, Setup(file.copy.parent, port=port)) as server:
-            own_page = _examine_http(server, file, lacks)
+            if (own_page := _only_page(server, file)) is not None:
+                lacks[FILES] = "it serves one page, and no files"
+            target = file.target if own_page is None else "/"
+            lacks |= _lacks_on_open_connections(server, target)
+            forks = subject.is_the_users and _forks(server, target)
     except UsageError as error:  # A stage's flags may be for its broker alone.
         lacks[HTTP], refusal = str(error), error
     assert program.last_launch
@@ -92,33 +99,49 @@ def examined(name: str, subject: Subject, program: Program, file: Resource, port
         if refusal:
             raise refusal from None
         lacks[BROKER] = str(error) if subject.stage else "this server has no broker"
-    return Contender(name, program, subject, lacks=lacks, own_page=own_page)
+    return Contender(name, program, subject, lacks=lacks, own_page=own_page, forks=forks)
 
 
-def _examine_http(server: Server, file: Resource, lacks: dict[str, str]) -> bytes | None:
-    """Returns its page, if that is all that it serves."""
+def _only_page(server: Server, file: Resource) -> bytes | None:
     page, got = _reply(server, "/"), _reply(server, file.target)
-    has_one_page = page is not None and page[0] == 200 and got is not None
-    if has_one_page and page and got and (got[0] == 404 or got == page):
-        lacks[FILES] = "it serves one page, and no files"
-    target = "/" if FILES in lacks else file.target
+    if page and got and page[0] == 200 and (got[0] == 404 or got == page):
+        return page[1]
+    return None
+
+
+def _lacks_on_open_connections(server: Server, target: str) -> dict[str, str]:
+    """A load cannot tell that some of its connections are never served, so we try each."""
+    lacks, served = {}, 0
     with Script(server, patience=ASK_SECONDS) as script:
         try:
+            for _ in range(CLIENTS):
+                client = script.connect()
+                for _ in range(1 if served else 2):
+                    client.send(request(target, close=False))
+                    client.body(head := client.head())
+                    if "content-length" not in head.fields:
+                        lacks[LENGTH] = "its replies have no Content-Length, which this load needs"
+                served += 1
+        except FailedError:
+            if served:
+                lacks[MANY] = f"it serves only {served} of {CLIENTS} clients at once"
+            else:
+                lacks[KEEP_ALIVE] = "it does not answer a second request on a connection"
+    return lacks
+
+
+def _forks(server: Server, target: str) -> bool:
+    """Whether a new process appears for a client, during its request or just after it."""
+    before, whole = set(server.members()), request(target)
+    with Script(server, patience=ASK_SECONDS) as script, suppress(FailedError):
+        for _ in range(3):
             client = script.connect()
-            for _ in range(2):
-                client.send(request(target, close=False))
-                client.body(head := client.head())
-                if "content-length" not in head.fields:
-                    lacks[LENGTH] = "its replies have no Content-Length, which this load needs"
-        except FailedError:
-            lacks[KEEP_ALIVE] = "it does not answer a second request on a connection"
-    with Script(server, patience=ASK_SECONDS) as script:
-        try:
-            script.connect().deliver(request(target)[:8])
-            script.get(target[1:]).head()
-        except FailedError:
-            lacks[MANY] = "it serves one client at a time"
-    return page[1] if page and FILES in lacks else None
+            for piece in (whole[:8], whole[8:]):
+                client.deliver(piece)
+                if set(server.members()) - before:
+                    return True
+            client.close()
+    return False
 
 
 def _reply(server: Server, target: str) -> tuple[int, bytes] | None:

@@ -11,11 +11,12 @@ from tools.bench.plan import Experiment
 from tools.bench.progress import Progress
 from tools.bench.results import OWN_PAGE, Cell, SuiteResults, by_case
 from tools.bench.suites import cost
-from tools.rig import building, naming, processes
+from tools.rig import building, naming, processes, site
 from tools.rig.naming import Subject
 from tools.setup import build, packages
 from tools.setup.errors import LadderError, UnavailableError, UsageError, say
 from tools.setup.paths import BUILD
+from tools.setup.terminal import inert
 
 ROUNDS = 3
 MAX_SERVERS = 12
@@ -51,7 +52,10 @@ def run(args: argparse.Namespace) -> int:
 
     for case in by_case(cells):
         title = f"{cost_chart.title(case[0])}. Server CPU per request, µs"
-        terminal.show(title, cost_chart.table(case))
+        if any(cell.values("cpu_us") for cell in case):
+            terminal.show(title, cost_chart.table(case))
+        else:
+            print(inert("\n".join(cost_chart.table(case).notes)))
     if not any(cell.values("cpu_us") for cell in cells):
         raise LadderError(f"nothing was measured: {cells[0].void or cells[0].unable}")
     if alone:
@@ -67,6 +71,11 @@ def _measure(servers: list[Subject], size: str) -> tuple[list[Cell], Stacks]:
     stacks: Stacks = {"ab": [], "wrk": []}
     with processes.leaving_none_behind(), ExitStack() as cleanup:
         bench = new_bench(cleanup)
+        if any(server.kind == "program" for server in servers):
+            for file in (size, "4K"):
+                bench.resource(file)  # First, so that no file of ours is written through a link.
+            site.add(bench.root, "index.html", site.INDEX)
+            site.link_current_folder(bench.root)
         for number, (server, program) in enumerate(zip(servers, programs, strict=True), 1):
             is_taken = any(each.name == str(server) for each in bench.added)
             bench.add(f"{server} ({number})" if is_taken else str(server), server, program)

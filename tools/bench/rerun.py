@@ -4,6 +4,7 @@ import shlex
 
 from tools.bench.results import Cell, SuiteResults
 from tools.rig.peers import PEERS
+from tools.setup.stages import all_stages
 
 
 def command(suite: SuiteResults, cells: list[Cell]) -> str:
@@ -11,7 +12,9 @@ def command(suite: SuiteResults, cells: list[Cell]) -> str:
     words = ["./ladder bench", suite.name, *["--quick"] * suite.quick]
     named = [shlex.quote(typed) for name, typed in suite.named.items() if name in names]
     stages = _stages([cell for cell in cells if cell.contender not in suite.named])
-    if named or (stages and stages != _stages(suite.cells)):
+    is_the_users = any(name.startswith("binary:") for name in names)
+    usual = [stage.name[:2] for stage in all_stages()] if is_the_users else _stages(suite.cells)
+    if named or (stages and stages != usual):
         words += ["--stages", *[",".join(stages)] * bool(stages), *named]
         words += ["--variants"] * any(
             " --" in n for n in names - set(suite.named) if n[0].isdecimal()

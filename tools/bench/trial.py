@@ -78,7 +78,7 @@ class Trial:
             group = stack.enter_context(usage.new_cgroup()) if self.contender.is_the_users else None
             server = self._start(replace(setup, port=self._port, threads=threads), stack)
             assert server.process
-            self.meter = usage.metered(server.process, group)
+            self.meter = usage.metered(server.process, group, self.contender.forks)
             at_start = self.meter.read()
             yield server
             if server.process.status() is not None:

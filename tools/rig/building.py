@@ -110,13 +110,22 @@ def _built_folder(source: Path) -> Path:
     top = _workplace(source)
     copy, stamp = top / "copy", top / "built.stamp"
     with locked(top / "lock"):
-        state = _state_of(source)
+        files = _files_of(source)
+        times = [(name, path.is_dir() or path.stat().st_ctime_ns) for name, path in files]
+        state = hashlib.sha256(repr(times).encode(errors="replace")).hexdigest()
         if stamp.exists() and stamp.read_text() == state:
             return copy / RUN_SCRIPT
         say(f"building {source.name}")
         stamp.unlink(missing_ok=True)
         shutil.rmtree(copy, ignore_errors=True)
-        shutil.copytree(source, copy, symlinks=True, ignore=lambda at, _: _left_out(source, at))
+        for name, path in files:
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            if _is_inner_link(path, source):
+                (copy / name).symlink_to(path.readlink())
+            elif path.is_dir():
+                (copy / name).mkdir(exist_ok=True)
+            else:
+                shutil.copy(path, copy / name)
         if (ended := run_build_script(copy)) and ended.status != 0:
             print(inert(ended.output.rstrip()), file=sys.stderr)
             how = f"passed its limit on {ended.cut_short}" if ended.cut_short else "failed"
@@ -125,22 +134,28 @@ def _built_folder(source: Path) -> Path:
     return copy / RUN_SCRIPT
 
 
-def _left_out(source: Path, folder: str) -> tuple[str, ...]:
-    return NOT_COPIED if Path(folder) == source else ()
+def _is_inner_link(path: Path, source: Path) -> bool:
+    """Such a link works in a copy too. Through any other, a build could change the user's files."""
+    if not path.is_symlink() or path.readlink().is_absolute():
+        return False
+    return Path(os.path.normpath(path.parent.resolve() / path.readlink())).is_relative_to(source)
 
 
-def _state_of(source: Path) -> str:
-    files: list[tuple[str, int, int]] = []
+def _files_of(source: Path) -> list[tuple[Path, Path]]:
+    """Each file and folder to copy: its name in the copy, and its path."""
+    found: list[tuple[Path, Path]] = []
     total = 0
-    for folder, inner, names in os.walk(source):
-        inner[:] = [name for name in inner if name not in _left_out(source, folder)]
-        for path in (Path(folder, name) for name in names):
-            about = path.stat() if path.exists() else path.lstat()
-            files.append((str(path), about.st_size, about.st_ctime_ns))
-            total += about.st_size
-        if len(files) > MAX_FILES or total > MAX_BYTES:
+    waiting = [path for path in source.iterdir() if path.name not in NOT_COPIED]
+    while waiting:
+        path = waiting.pop()
+        if path.is_dir() and not _is_inner_link(path, source):
+            waiting += path.iterdir()
+        if path.is_dir() or path.is_file():
+            found.append((path.relative_to(source), path))
+            total += path.stat().st_size
+        if len(found) > MAX_FILES or total > MAX_BYTES:
             raise UsageError(
                 f"{source} has more than {MAX_FILES:,} files or {MAX_BYTES >> 30} GiB outside"
                 " build/, which is too much to copy; give the path of the program itself"
             )
-    return hashlib.sha256(repr(sorted(files)).encode()).hexdigest()
+    return sorted(found)

@@ -185,6 +185,8 @@ def _explained(program: Program, tries: list[tuple[Launch, EndedEarlyError]]) ->
     (launch, error), *others = tries
     if launch.announces and error.exit_status == UsageError.status:
         return UsageError(f"{program.name} {error.ending}")
+    if program.elsewhere:
+        return FailedError(f"{error}; let it listen on the port in its argument, which is free")
     if not others:
         return error
     each = (

@@ -30,6 +30,8 @@ PR_SET_CHILD_SUBREAPER = 36
 MARKER = "LADDER_PROCESS"  # In the environment. It says whose a daemon is.
 
 _leaving = threading.Event()
+_leaders: set[int] = set()  # Of each Process that has not stopped. Any other child is an orphan.
+_changing_children = threading.Lock()
 
 
 class OutOfTimeError(Exception):
@@ -57,23 +59,26 @@ class Process:
         # As a subreaper this process, and not init, inherits the orphans among its descendants.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
         self.has_passed_memory_cap = False
-        # Once it has stopped: what it used in all, with the children that somebody waited for.
+        # Of the members that we have reaped, with the children that those waited for.
         self.cpu_seconds, self.switches = 0.0, 0
         self._grace, self._marker = grace, uuid.uuid4().hex
         self._known: set[psutil.Process] = set()
         self._stopping = threading.Event()
+        self._is_a_server = False
         self._guard: threading.Thread | None = None
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        self._popen = subprocess.Popen(
-            # The death signal covers a launcher that is killed outright.
-            ["setpriv", "--pdeathsig", "TERM" if grace else "KILL", *map(str, command)],
-            cwd=folder,
-            env={**os.environ, **(environment or {}), MARKER: self._marker},
-            stdin=stdin,
-            stdout=self._log if stdout is None else stdout,
-            stderr=self._log if stderr is None else stderr,
-            start_new_session=True,
-        )
+        with _changing_children:
+            self._popen = subprocess.Popen(
+                # The death signal covers a launcher that is killed outright.
+                ["setpriv", "--pdeathsig", "TERM" if grace else "KILL", *map(str, command)],
+                cwd=folder,
+                env={**os.environ, **(environment or {}), MARKER: self._marker},
+                stdin=stdin,
+                stdout=self._log if stdout is None else stdout,
+                stderr=self._log if stderr is None else stderr,
+                start_new_session=True,
+            )
+            _leaders.add(self._popen.pid)
         self.pid, self.stdout = self._popen.pid, self._popen.stdout
         self._pidfd = os.pidfd_open(self.pid)
 
@@ -103,7 +108,19 @@ class Process:
         return other.ppid() == os.getpid() and other.environ().get(MARKER) == self._marker
 
     def status(self, seconds: float = 0) -> int | None:
-        """Its exit status, or minus the signal that killed it. None if it runs for that long."""
+        """Its exit status, or minus the signal that killed it. None if it runs for that long.
+
+        A server that has gone into the background runs for as long as any of its processes does.
+        """
+        deadline = time.monotonic() + seconds
+        status = self._leaders_status(seconds)
+        while status == 0 and self._is_a_server and any(map(_is_alive, self.members())):
+            if time.monotonic() >= deadline:
+                return None
+            time.sleep(0.003)
+        return status
+
+    def _leaders_status(self, seconds: float) -> int | None:
         if self._popen.returncode is not None:
             return self._popen.returncode
         exit_event = select.poll()
@@ -138,7 +155,7 @@ class Process:
                     member.kill()
 
     def guard(self, memory_bytes: int | None = None) -> None:
-        """For a program that nobody waits for: caps its memory, and drops output that piles up."""
+        """For a server: caps its memory, and clears away the output and orphans that pile up."""
 
         def look() -> None:
             while not self._stopping.wait(LOOK_SECONDS):
@@ -146,9 +163,22 @@ class Process:
                     self._log.truncate(0)
                 if memory_bytes:
                     self.cap_memory(memory_bytes)
+                self.reap_orphans()
 
+        self._is_a_server = True
         self._guard = threading.Thread(target=look, daemon=True)
         self._guard.start()
+
+    def reap_orphans(self) -> None:
+        """As init would. A zombie that has left its session shows no sign of whose it was, so we
+        take it for ours.
+        """
+        with _changing_children, suppress(ChildProcessError):
+            if not os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                return
+            for child in _children_in_other_sessions():
+                if child.pid not in _leaders and not _is_alive(child):
+                    self._reap(child.pid, os.WNOHANG)
 
     def stop(self) -> None:
         if self._popen.returncode is not None:
@@ -164,14 +194,23 @@ class Process:
             while killed := _send_signal(self.members(), signal.SIGKILL):
                 for member in killed:
                     self._reap(member.pid)
+            _leaders.discard(self.pid)
 
-    def _reap(self, pid: int) -> None:
+    def _reap(self, pid: int, flags: int = 0) -> None:
         with suppress(ChildProcessError):
-            _, status, used = os.wait4(pid, 0)
+            _, status, used = os.wait4(pid, flags)
             self.cpu_seconds += used.ru_utime + used.ru_stime
             self.switches += used.ru_nvcsw + used.ru_nivcsw
             if pid == self.pid:
                 self._popen.returncode = os.waitstatus_to_exitcode(status)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    """A process whose first thread has ended looks like a zombie, though its others run."""
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.Error:
+        return False
 
 
 def _send_signal(targets: list[psutil.Process], number: int) -> list[psutil.Process]:

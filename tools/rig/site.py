@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from tools.setup.paths import BUILD
@@ -22,6 +23,7 @@ NO_DISK = (
     " set TMPDIR to a folder on a disk"
 )
 MARGIN_BYTES = 256 << 20
+MOST_LINKS = 1000
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -77,6 +79,13 @@ def temporary(parent: Path | None = None, served: Path | None = None) -> Iterato
         add(folder, "index.html", INDEX)
         secret = add(outside, "secret.txt", SECRET).copy
         yield Site(served.resolve() if served else folder, folder, secret)
+
+
+def link_current_folder(root: Path) -> None:
+    """A program runs in the folder that it serves, but may read a page from where the user is."""
+    for entry in islice(Path.cwd().iterdir(), MOST_LINKS):
+        if not os.path.lexists(root / entry.name):
+            (root / entry.name).symlink_to(entry)
 
 
 def place_on_a_disk(size: int) -> Path | None:

@@ -34,19 +34,22 @@ class Usage:
     thread_ns: dict[int, int] = field(default_factory=dict)  # Of threads that are still alive.
     thread_switches: dict[int, int] = field(default_factory=dict)
     pids: set[int] = field(default_factory=set)
-    reaped_faults: int = 0  # It grows whenever a child is waited for, since every child has some.
+    reaped_work: int = 0  # Page faults and switches of ended children. Every child has some.
     ignores_children: bool = False
+    forks: bool = False  # It is known to start a process for each client.
     is_whole: bool = False  # A cgroup has counted the CPU time, so none can be missing.
 
 
 class Meter:
     """Where it may, it puts the processes into a cgroup, which counts even those that vanish."""
 
-    def __init__(self, process: Process, group: Path | None = None) -> None:
-        self.process, self._group = process, group
+    def __init__(self, process: Process, group: Path | None = None, forks: bool = False) -> None:
+        self.process, self._group, self._forks = process, group, forks
 
     def read(self) -> Usage:
-        usage = Usage()
+        self.process.reap_orphans()
+        usage = Usage(cpu_ns=round(self.process.cpu_seconds * 1e9), forks=self._forks)
+        usage.reaped_work = self.process.switches
         for member in self.process.members():
             with suppress(*GONE):
                 _add_process(usage, member.pid)
@@ -99,15 +102,15 @@ def new_cgroup() -> Iterator[Path | None]:
                 group.rmdir()
 
 
-def metered(process: Process, group: Path | None) -> Meter:
+def metered(process: Process, group: Path | None, forks: bool = False) -> Meter:
     """`group` is from new_cgroup(), and must outlive the process."""
     try:
         for member in process.members() if group else ():
             with suppress(ProcessLookupError):
                 Path(f"{group}/cgroup.procs").write_text(str(member.pid))
     except OSError:
-        return Meter(process)
-    return Meter(process, group)
+        group = None
+    return Meter(process, group, forks)
 
 
 def cpu_ns(readings: list[Usage]) -> int | None:
@@ -120,12 +123,14 @@ def cpu_ns(readings: list[Usage]) -> int | None:
 
 def loses_children(readings: list[Usage]) -> bool:
     """Whether processes may have ended with nobody to collect their totals."""
-    none_reaped = readings[-1].reaped_faults == readings[0].reaped_faults
-    return readings[-1].ignores_children or (none_reaped and _some_vanished(readings))
+    none_reaped = readings[-1].reaped_work == readings[0].reaped_work
+    return readings[-1].ignores_children or (
+        none_reaped and (readings[-1].forks or _some_vanished(readings))
+    )
 
 
 def has_brief_children(readings: list[Usage]) -> bool:
-    return loses_children(readings) or readings[-1].reaped_faults != readings[0].reaped_faults
+    return loses_children(readings) or readings[-1].reaped_work != readings[0].reaped_work
 
 
 def _some_vanished(readings: list[Usage]) -> bool:
@@ -179,11 +184,11 @@ def _add_process(usage: Usage, pid: int) -> None:
     usage.pids.add(pid)
     fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     user, system, reaped_user, reaped_system = map(int, fields[11:15])
-    reaped_faults, ignored_signals = int(fields[8]), int(fields[30])
+    reaped_work, ignored_signals = int(fields[8]), int(fields[30])
     usage.cpu_ns += (reaped_user + reaped_system) * TICK_NS
     usage.user_ticks += user + reaped_user
     usage.system_ticks += system + reaped_system
-    usage.reaped_faults += reaped_faults
+    usage.reaped_work += reaped_work
     usage.ignores_children |= bool(ignored_signals & 1 << (signal.SIGCHLD - 1))
     for thread in os.listdir(f"/proc/{pid}/task"):
         with suppress(*GONE), open(f"/proc/{pid}/task/{thread}/schedstat", "rb", 0) as file:

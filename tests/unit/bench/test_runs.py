@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from tools.bench import loads, runner
+from tools.bench import contenders, loads, runner
 from tools.bench.contenders import Contender
 from tools.bench.plan import Experiment
 from tools.bench.progress import Progress
@@ -69,6 +69,27 @@ def test_a_load_that_a_server_cannot_take_has_a_reason_and_is_not_void(bench, fa
     add(bench, {"first": fake_server("hangs up")})
     [cell] = run(bench, Experiment({}, bench.contenders("http"), runs.wrk("4K", 0.1), 2, 1)).cells
     assert (cell.void, cell.runs) == (None, {}) and "second request" in cell.unable
+
+
+KEEP_ALIVE = """
+def serve(client):
+    for line in client.makefile("rb"):
+        if line == b"\\r\\n":
+            client.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: 2\\r\\n\\r\\nhi")
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+"""
+
+
+def test_a_server_that_forks_for_each_client_is_known_to(bench, own_server):
+    serve = "client.close() if os.fork() else (serve(client), os._exit(0))"
+    add(bench, {"forks": own_server(serve, KEEP_ALIVE)})
+    assert bench.added[0].forks and contenders.MANY not in bench.added[0].lacks
+
+
+def test_a_server_that_would_starve_most_connections_gets_no_such_load(bench, own_server):
+    serve = "with __import__('contextlib').suppress(OSError): serve(client)"
+    add(bench, {"pool": own_server(serve, KEEP_ALIVE + "os.fork(); os.fork()")})
+    assert "only 4 of 100" in bench.added[0].lacks[contenders.MANY] and not bench.added[0].forks
 
 
 def test_an_unavailable_server_gives_its_reason(bench, fake_server):

@@ -3,7 +3,7 @@ import ast
 from tools.setup.paths import ROOT
 
 FLOORS = {"setup": 0, "rig": 1, "bench": 2, "commands": 2, "levels": 2, "watch": 2}
-FLOORS |= {"lab": 3, "book": 4}
+FLOORS |= {"lab": 3, "book": 4, "__main__": 5}
 TOOLS = ROOT / "tools"
 
 

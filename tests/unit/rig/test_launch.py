@@ -50,6 +50,23 @@ def test_a_folder_is_built_in_a_copy_and_again_after_a_change(folder):
         page_of(folder)
 
 
+def test_no_link_lets_a_build_change_the_users_files_or_miss_a_change(folder, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "check.sh").write_text("true\n")
+    (folder / "linked").symlink_to(outside)
+    with (folder / "build.sh").open("a") as script:
+        script.write("touch linked/made; sh linked/check.sh\n")
+    assert page_of(folder) == site.INDEX and not (outside / "made").exists()
+    (outside / "check.sh").write_text("false\n")
+    with pytest.raises(FailedError, match=r"build\.sh failed"):
+        page_of(folder)
+
+
+def test_a_server_may_go_into_the_background(folder):
+    (folder / "run.sh").write_text('setsid "$(dirname "$0")/build/server" "$@" &\n')
+    assert page_of(folder) == site.INDEX
+
+
 def test_a_folder_without_a_server_is_named(tmp_path):
     with pytest.raises(UsageError, match="holds no server"):
         naming.resolve(str(tmp_path))

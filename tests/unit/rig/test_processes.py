@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from tools.bench import loads
@@ -95,6 +96,14 @@ with leaving_none_behind(), Process(["sh", "-c", "echo $$; exec sleep 60"], stdo
         child = os.pidfd_open(int(run.stdout.readline()))
         run.send_signal(number)
     assert has_ended(child)
+
+
+def test_the_orphans_of_a_server_are_reaped_and_counted():
+    script = f'({sys.executable} -c "{BURN}" & echo $!); exec sleep 60'
+    with Process(["sh", "-c", script], stdout=subprocess.PIPE) as process:
+        orphan = int(process.stdout.readline())
+        assert has_ended(os.pidfd_open(orphan))
+        assert usage.Meter(process).read().cpu_ns >= 100e6 and not psutil.pid_exists(orphan)
 
 
 def test_a_load_that_fails_or_hangs_voids_the_run():

@@ -12,7 +12,7 @@ from tools.bench.trial import Trial
 from tools.bench.views import View
 from tools.rig import usage
 from tools.rig.client import Client
-from tools.rig.script import BATCH, Script, request
+from tools.rig.script import Script, request
 from tools.rig.server import Server
 from tools.rig.site import Resource
 from tools.rig.ways import LONG_IDLE_SECONDS, Setup
@@ -85,7 +85,7 @@ def idle_connections(
         try:
             script.gather(count, request(resource.target, close=False), body)
         except FailedError as error:
-            if may_have_a_limit and len(script.clients) > BATCH:
+            if may_have_a_limit:
                 raise UnableError(f"it cannot hold {count:,} connections: {error}") from None
             raise
         yield script.clients

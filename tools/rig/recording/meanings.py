@@ -10,7 +10,18 @@ from tools.rig.recording.strace import Call
 
 ERRORS = {"EAGAIN": "not now", "ETIME": "the time has come", "ECANCELED": "withdrawn"}
 TRANSFERS = ("read", "write", "sendfile", "splice")
-NOT_CLIENTS = ("listener", "file", "folder", "eventfd", "timerfd", "pipe", "epoll", "ring", "")
+NOT_CLIENTS = (
+    "listener",
+    "file",
+    "folder",
+    "eventfd",
+    "timerfd",
+    "pipe",
+    "epoll",
+    "ring",
+    "output",
+    "",
+)
 EPOLL_CHANGES = {
     "EPOLL_CTL_ADD": "add {} to the set that epoll watches",
     "EPOLL_CTL_MOD": "change what epoll watches {} for",

@@ -97,6 +97,7 @@ TRANSFERS = {
     ("read", "client"): "read what the client sends",
     ("read", "worker"): "read what the worker sends",
     ("write", "eventfd"): "wake a waiting loop",
+    ("write", "output"): "print",
     ("write", "client"): "send the reply",
     ("write", "worker"): "send the job",
 }

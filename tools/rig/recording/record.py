@@ -44,6 +44,8 @@ def record(subject: Subject, scene: Scene) -> Recording:
     program = building.built(subject)
     with ExitStack() as cleanup:
         served = cleanup.enter_context(scene.site())
+        if subject.kind == "program" and scene.setup.page:
+            site.link_current_folder(served.root)
         setup = replace(scene.setup, root=served.root if scene.setup.protocol == "http" else None)
         options = launch.Options(memory_bytes=scene.memory_bytes)
         tracer = cleanup.enter_context(traced(program, setup, options, not scene.is_crowd))
@@ -94,6 +96,8 @@ def _namer(script: Script, shown: list[Client], listeners: set[str], scene: Scen
     def name(number: int, description: str) -> str:
         if (file := description.rpartition("/")[2]) in scene.owners:
             return f"{number}<{file}>"
+        if number in (1, 2) and "/#" in description:  # The rig's file, which has no name.
+            return f"{number}<output>"
         if scene.is_crowd and description.startswith("socket:"):
             return f"{number}<{inodes.get(description, OTHER)}>"
         return f"{number}<{strace.role(description, ports)}>"
@@ -184,6 +188,8 @@ def _add_failure(recording: Recording, failure: str, shown: list[Client]) -> Non
     who = [client.name for client in recording.clients]
     who = [client.history.name for client in shown if client.history.name in who][-1:]
     when, meaning = recording.length, f"The case fails here: {failure}."
+    if not who:
+        recording.problems.append(meaning)
     recording.events += [
         Event("step", name, model.FAILS, when, when, meaning=meaning, clients=[name])
         for name in who

@@ -10,7 +10,7 @@ from tools.rig.recording.strace import STRING
 from tools.watch.trace.model import Event
 
 NARRATOR = "narrator"  # The recording's lane whose steps are the headings.
-ROLES = ("listener", "client", "worker", "file", "folder", "eventfd", "timerfd", "pipe")
+ROLES = ("listener", "client", "worker", "file", "folder", "eventfd", "timerfd", "pipe", "output")
 # At one instant, they come in this order.
 STEP, SUBMISSION, CALL, COMPLETION = range(4)
 
