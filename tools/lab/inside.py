@@ -22,10 +22,12 @@ from typing import BinaryIO
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from tools import __main__ as launcher
+from tools.commands import check
 from tools.lab import clutter, toolchains
 from tools.rig import building, processes
 from tools.rig.naming import RUN_SCRIPT
+from tools.setup.arguments import Parser
+from tools.setup.errors import LadderError
 
 PR_SET_DUMPABLE = 4
 START_SECONDS = 3
@@ -95,10 +97,13 @@ def _check(folder: Path, flags: tuple[str, ...]) -> object:
         server.write_text(f'#!/bin/sh\nexec {" ".join(limit)} {folder / RUN_SCRIPT} "$@"\n')
         server.chmod(0o755)
     results = Path(f"/proc/self/fd/{os.memfd_create('results')}")
-    launcher.main(["check", str(server), "--json", str(results), *flags])
-    if not (text := results.read_text()):
-        sys.exit(1)  # It has said why.
-    return json.loads(text)
+    check.add_arguments(parser := Parser())
+    try:
+        check.run(parser.parse([str(server), "--json", str(results), *flags]))
+    except LadderError as error:
+        if not results.read_text():
+            sys.exit(str(error))
+    return json.loads(results.read_text())
 
 
 def _start(folder: Path) -> object:

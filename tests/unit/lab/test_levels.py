@@ -1,6 +1,7 @@
 """./ladder check --level, against servers that others wrote and some that are wrong."""
 
 import json
+import os
 import re
 import subprocess
 import sys
