@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"{protocol}: {'FAILED' if protocol in failed else 'passed'}")
     if "http" in failed:
         print(
-            "This suite also tests the stages' own flags and pages. For plain HTTP, add --level 8."
+            "This suite also tests the stages' own flags and pages. For plain HTTP, add --level 9."
         )
     return 1 if failed else 0
 

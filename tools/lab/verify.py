@@ -2,21 +2,29 @@
 
 import re
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from dataclasses import replace
+from itertools import compress, pairwise
+from pathlib import Path
 
 from tools.lab import mistakes, report
 from tools.lab.catalog import Checkpoint, Lab
 from tools.lab.grader import Grader, Outcome, grading, prepare
+from tools.lab.mistakes import Mistake
 from tools.lab.starter import starter
+from tools.lab.workshop import Setup
 from tools.rig import processes
-from tools.setup.errors import LadderError
+from tools.setup import packages
+from tools.setup.errors import LadderError, UnavailableError, say
 
 # One compiles while another's tests wait.
 PARALLEL_LABS = 2
 PARALLEL_REPEATS = 3
+PARALLEL_SERVERS = 6  # A wrong one is mostly waited for.
 SYMPTOM_SECONDS = 90
+NO_RING = "this system gives no io_uring"  # As tests/levels/uring.c says it.
 
 
 def verify(labs: list[Lab], times: int) -> int:
@@ -43,13 +51,15 @@ def _verify_lab(lab: Lab, times: int) -> str:
     with grading(lab, starter(lab)) as grader:
         for point in lab.checkpoints:
             _expect_failure(grader.check(point), "is not written yet", "in the starter")
-    if not lab.is_own:
-        _verify_order(lab)
     wrong = mistakes.of(lab)
-    for mistake in wrong:
-        with grading(lab, mistake.files) as grader:
-            for outcome in _repeated(grader, lab.checkpoints[mistake.checkpoint - 1], times):
-                _expect_failure(outcome, mistake.says, f"when {mistake.title}")
+    if lab.is_own:
+        wrong = _verify_cases(lab, wrong, times)
+    else:
+        _verify_order(lab)
+        for mistake in wrong:
+            with grading(lab, mistake.files) as grader:
+                for outcome in _repeated(grader, lab.checkpoints[mistake.checkpoint - 1], times):
+                    _expect_failure(outcome, mistake.says, f"when {mistake.title}")
     with grading(lab, mistakes.solution(lab), slow=True) as grader:
         for point in lab.checkpoints:
             for outcome in _repeated(grader, point, times):
@@ -58,6 +68,35 @@ def _verify_lab(lab: Lab, times: int) -> str:
         f"the starter earns nothing; {len(wrong)} wrong solutions fail and the right one passes, "
         f"{times} times in {times}"
     )
+
+
+def _verify_cases(lab: Lab, wrong: list[Mistake], times: int) -> list[Mistake]:
+    """Each wrong server meets only its own case. Returns those that this system can run."""
+    from tools.levels.runner import LEVELS
+
+    cases = {case.name for level in LEVELS for case in level.cases}
+    if unmatched := cases ^ {mistake.case for mistake in wrong}:
+        names = ", ".join(sorted(unmatched))
+        raise LadderError(f"each case needs a wrong server, and each of those a case: {names}")
+    packages.ensure(["gcc", "liburing-dev"])
+
+    def verify_one(mistake: Mistake) -> bool:
+        point = lab.checkpoints[mistake.checkpoint - 1]
+        alone = replace(point, tests=(replace(point.tests[0], patterns=(mistake.case,)),))
+        with tempfile.TemporaryDirectory(prefix="ladder-verify-") as room:
+            grader = Grader(lab, mistake.files, Setup(Path(room)))
+            try:
+                for outcome in _repeated(grader, alone, times):
+                    _expect_failure(outcome, mistake.says, f"when {mistake.title}")
+            except UnavailableError as error:
+                if NO_RING not in str(error):
+                    raise
+                say(f"{NO_RING}, so this was not tried: {mistake.title}")
+                return False
+        return True
+
+    with ThreadPoolExecutor(PARALLEL_SERVERS) as pool:
+        return list(compress(wrong, pool.map(verify_one, wrong)))
 
 
 def _verify_order(lab: Lab) -> None:

@@ -22,6 +22,10 @@ class SymptomError(FailedError):
         self.read = read
 
 
+class AfterKillError(FailedError):
+    """The case has killed the server, so the server's end explains nothing."""
+
+
 @dataclass(frozen=True)
 class Case:
     name: str  # Such as "3.byte-at-a-time".

@@ -1,29 +1,11 @@
-"""Levels 6 and 7: how long a connection lasts, and how it ends."""
-
-from collections.abc import Callable
+"""Level 6: more than one request on a connection."""
 
 from tools.levels import reading, site
-from tools.levels.case import OURS, Level
-from tools.levels.crowds import expect_service
-from tools.levels.rest import expect_sleep
-from tools.rig.client import Client
+from tools.levels.case import Level
+from tools.levels.expectations import expect_numbered, expect_status, numbered, saying, says_close
 from tools.rig.script import Script
-from tools.setup.errors import FailedError
 
 REUSE = Level(6, "Keep-alive and pipelining")
-ENDINGS = Level(7, "Silent and vanishing clients")
-
-
-def numbered(script: Script, count: int) -> bytes:
-    return b"".join(script.request(f"{number}.txt", close=False) for number in range(count))
-
-
-def expect_numbered(client: Client, count: int) -> None:
-    for number in range(count):
-        try:
-            client.expect(200, site.files()[f"{number}.txt"])
-        except FailedError as error:
-            raise FailedError(f"for request {number + 1} of {count}, {error}") from None
 
 
 @REUSE.case("RFC 9112, 9.3", reading.rfc(9112, "9.3"))
@@ -52,6 +34,43 @@ def a_request_and_a_half(script: Script) -> None:
     expect_numbered(client, 2)
 
 
+@REUSE.case("RFC 9112, 9.3.2", reading.EDGES)
+def long_pipeline(script: Script) -> None:
+    """600 requests may come at once, which is more than one read is likely to take."""
+    client = script.connect()
+    script.settle(script.patience)
+    client.send(numbered(script, 600))
+    expect_numbered(client, 600)
+
+
+@REUSE.case("RFC 9112, 9.3.2", reading.STATE)
+def behind_a_large_reply(script: Script) -> None:
+    """Requests that come while a large reply is under way get their replies after it."""
+    client, both = script.connect(small_buffer=True), numbered(script, 2)
+    client.send(script.request("large.bin", close=False) + both[:-20])
+    client.stall()
+    client.send(both[-20:])
+    client.stall()
+    client.expect(200, site.files()["large.bin"])
+    expect_numbered(client, 2)
+
+
+@REUSE.case("RFC 9112, 6.3", reading.rfc(9112, "6.3"))
+def every_reply_ends(script: Script) -> None:
+    """The connection goes on after `HEAD`, and after a 404 without `Connection: close`."""
+    client = script.connect()
+    with saying("after HEAD"):
+        client.send(script.request("hello.txt", method="HEAD", close=False) + numbered(script, 1))
+        expect_status(client, 200)
+        expect_numbered(client, 1)
+    with saying("after a request for a missing file"):
+        client.send(script.request("absent.txt", close=False))
+        client.body(head := expect_status(client, 404))
+        if not says_close(head):
+            client.send(numbered(script, 1))
+            expect_numbered(client, 1)
+
+
 @REUSE.case("RFC 9112, 6.3", reading.rfc(9112, "6.3"))
 def request_body(script: Script) -> None:
     """A request's `Content-Length` counts bytes of a body, which are not the next request."""
@@ -60,6 +79,18 @@ def request_body(script: Script) -> None:
     client.expect(200, site.HELLO)
     client.send(numbered(script, 1))
     expect_numbered(client, 1)
+
+
+@REUSE.case("RFC 9112, 6.3", reading.SHORT_READS)
+def large_body(script: Script) -> None:
+    """A body may have 100 KB, come after its head in pieces, and look like requests."""
+    client, body = script.connect(), script.request("absent.txt", close=False) * 2000
+    client.deliver(script.request("hello.txt", f"Content-Length: {len(body)}", close=False))
+    client.deliver(body[:1000])
+    client.send(body[1000:] + numbered(script, 1))
+    client.expect(200, site.HELLO)
+    with saying("after the body"):
+        expect_numbered(client, 1)
 
 
 @REUSE.case("RFC 9110, 5.1 and 7.6.1", reading.rfc(9110, "5.1"))
@@ -78,72 +109,3 @@ def old_client(script: Script) -> None:
     client.send(f"GET {script.site.prefix}hello.txt HTTP/1.0\r\n\r\n".encode())
     client.expect(200, site.HELLO)
     client.rest()
-
-
-def leave_at_every_point(script: Script, leave: Callable[[Client], None]) -> None:
-    whole = script.request("large.bin", close=False)
-    for cut in (0, 10, len(whole)):
-        client = script.connect()
-        client.send(whole[:cut])
-        leave(client)
-    client = script.get("large.bin", small_buffer=True)
-    client.head()
-    leave(client)
-
-
-@ENDINGS.case(OURS, reading.RECEIVING)
-def clients_that_leave(script: Script) -> None:
-    """A client may close or reset its connection at any point. The server goes on, and sleeps."""
-    for leave in (Client.close, Client.reset):
-        leave_at_every_point(script, leave)
-        expect_service(script, "clients that have left")
-    expect_sleep(script, "after its clients have left")
-    expect_service(script, "clients that have left")
-
-
-@ENDINGS.case(OURS, reading.DESCRIPTORS)
-def nothing_left_open(script: Script) -> None:
-    """Clients that have left cost no descriptor."""
-    expect_service(script, "no other client")
-    before = len(script.server.descriptors())
-    for leave in [Client.close, Client.reset] * 10:
-        leave_at_every_point(script, leave)
-    expect_service(script, "clients that have left")
-    # A few may be a cache's, or a runtime's.
-    if not script.loop.until(
-        lambda: len(script.server.descriptors()) < before + 8, script.patience
-    ):
-        now = len(script.server.descriptors())
-        raise FailedError(
-            f"it had {before} descriptors, and after 80 clients have left it has {now}"
-        )
-
-
-@ENDINGS.case("RFC 9112, 9.6", reading.CLOSING)
-def half_close(script: Script) -> None:
-    """A client that has shut down its sending half still gets its whole reply."""
-    client = script.get("large.bin")
-    client.half_close()
-    client.expect(200, site.files()["large.bin"])
-
-
-@ENDINGS.case(OURS, reading.DEADLINES, idle_seconds=1)
-def silent_client(script: Script) -> None:
-    """It closes a connection that is silent for `IDLE_SECONDS`: before, in or after a request."""
-    before, during, after = (script.connect() for _ in range(3))
-    during.send(script.request("hello.txt")[:10])
-    after.send(script.request("hello.txt", close=False))
-    after.expect(200, site.HELLO)
-    for client, when in ((before, "before"), (during, "in the middle of"), (after, "after")):
-        client.wait_for_end(f"the server to close a connection that is silent {when} a request")
-
-
-@ENDINGS.case(OURS, reading.DEADLINES, idle_seconds=2)
-def busy_client(script: Script) -> None:
-    """A client that keeps making requests may stay for longer than `IDLE_SECONDS`."""
-    client = script.connect()
-    for _ in range(12):
-        client.send(script.request("hello.txt", close=False))
-        client.expect(200, site.HELLO)
-        if not client.is_quiet(0.25):
-            raise FailedError("it closed a connection that had just made a request")

@@ -4,6 +4,7 @@ import resource
 
 from tools.levels import reading, site
 from tools.levels.case import MOST_CONNECTIONS, OURS, Case, Level
+from tools.levels.expectations import expect_service, expect_status, saying
 from tools.levels.rest import expect_sleep
 from tools.rig.client import Client
 from tools.rig.script import Script
@@ -14,15 +15,9 @@ LARGE = Level(5, "Large replies to slow readers")
 IDLE = Level(8, "10,000 idle connections on few threads", is_crowd=True)
 
 CROWD = 50
+PAUSES = (0, 150_000, 400_000)  # After so many bytes of a download.
 IDLE_CONNECTIONS = 10_000
 MOST_THREADS = 200  # Runtimes start one or two for each core.
-
-
-def expect_service(script: Script, beside: str) -> None:
-    try:
-        script.get("hello.txt").expect(200, site.HELLO)
-    except FailedError as error:
-        raise FailedError(f"beside {beside}, a new client was not served: {error}") from None
 
 
 def begin_requests(script: Script) -> list[Client]:
@@ -39,7 +34,7 @@ def beside_a_slow_client(script: Script) -> None:
     """A client that has sent nothing, or half a request, keeps no other waiting."""
     script.connect()
     script.connect().deliver(script.request("hello.txt")[:10])
-    expect_service(script, "a silent client and one with half a request")
+    expect_service(script, "beside a silent client and one with half a request")
 
 
 @MANY.case(OURS, reading.STATE)
@@ -61,56 +56,82 @@ def waits_without_spinning(script: Script) -> None:
 
 @LARGE.case(OURS, reading.SHORT_WRITES)
 def slow_reader(script: Script) -> None:
-    """A client that pauses gets every byte of a 16 MiB file, in order."""
+    """A client that pauses gets every byte of a 16 MiB file, in order. So does one on a narrow
+    connection, where the server's socket holds only about 100 KiB.
+    """
     client = script.get("large.bin", small_buffer=True)
     client.stall()
     client.expect(200, site.files()["large.bin"])
+    client.close()
+    # A server that sends less than a megabyte for each event never fills loopback's socket.
+    with saying("on a narrow connection"):
+        client = script.get("medium.bin", narrow=True)
+        for size in PAUSES:
+            client.await_bytes(size)
+            client.stall()
+        client.expect(200, site.files()["medium.bin"])
 
 
 @LARGE.case(OURS, reading.NONBLOCKING)
 def beside_a_stalled_download(script: Script) -> None:
     """A client that has stopped reading keeps no other waiting, and costs no CPU."""
-    stalled = script.get("large.bin", small_buffer=True)
-    stalled.head()
-    stalled.stall()
-    expect_service(script, "a client that does not read its reply")
+    for narrow in (False, True):
+        stalled = script.get("large.bin", small_buffer=True, narrow=narrow)
+        stalled.head()
+        stalled.stall()
+        expect_service(script, "beside a client that does not read its reply")
     expect_sleep(script, "while a client does not read its reply")
+
+
+@LARGE.case(OURS, reading.SHARED_BUFFER)
+def two_downloads(script: Script) -> None:
+    """Two clients pause in turn while they read different files. Each gets only its own bytes."""
+    clients = {name: script.get(name, narrow=True) for name in ("medium.bin", "other.bin")}
+    for size in PAUSES:
+        for name, client in clients.items():
+            with saying(f"for {name}, beside another download"):
+                client.await_bytes(size)
+                client.stall()
+        expect_service(script, "beside two downloads")
+    for name, client in clients.items():
+        with saying(f"for {name}, beside another download"):
+            client.expect(200, site.files()[name])
 
 
 @LARGE.case(OURS, reading.BACKPRESSURE)
 def larger_than_memory(script: Script) -> None:
     """It can start to send a 1 GiB file, though it may use only 768 MiB of memory."""
     client = script.get("huge.bin")
-    if (status := client.head().status) != 200:
-        raise FailedError(f"the status should be 200, and is {status}")
+    expect_status(client, 200)
     client.take(1 << 20)
+    expect_sleep(script, "while a client does not read its reply")
 
 
-def gather_idle(script: Script, count: int) -> None:
+def gather_idle(script: Script) -> None:
     if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < MOST_CONNECTIONS:
         raise UnavailableError(
             f"level 8 needs {MOST_CONNECTIONS:,} descriptors; raise the limit, `ulimit -Hn`"
         )
-    script.gather(count, script.request("hello.txt", close=False), site.HELLO)
+    # Small steps, so that it is told this rule before it meets the sandbox's limit on threads.
+    for connections in range(100, IDLE_CONNECTIONS + 1, 100):
+        script.gather(connections, script.request("hello.txt", close=False), site.HELLO)
+        if (threads := script.server.threads()) > MOST_THREADS:
+            raise FailedError(f"with {connections:,} connections it has {threads:,} threads")
 
 
 @IDLE.case(OURS, reading.EPOLL)
 def few_threads(script: Script) -> None:
     """With 10,000 connections it has at most 200 threads and processes, and sleeps."""
-    # Small steps, so that it is told this rule before it meets the sandbox's limit on threads.
-    for connections in range(100, IDLE_CONNECTIONS + 1, 100):
-        gather_idle(script, connections)
-        if (threads := script.server.threads()) > MOST_THREADS:
-            raise FailedError(f"with {connections:,} connections it has {threads:,} threads")
+    gather_idle(script)
     expect_sleep(script, "while all its clients are idle")
 
 
 @IDLE.case(OURS, reading.EPOLL)
 def all_stay_open(script: Script) -> None:
-    """It keeps all 10,000 open, answers on any of them, and still takes a new client."""
-    gather_idle(script, IDLE_CONNECTIONS)
+    """On those threads it keeps all 10,000 open, answers on any of them, and takes a new client."""
+    gather_idle(script)
     clients = list(script.clients)
-    expect_service(script, "10,000 idle connections")
+    expect_service(script, "beside 10,000 idle connections")
     if closed := sum(not client.is_quiet(0) for client in clients):
         raise FailedError(f"it has closed {closed:,} of the idle connections")
     for client in clients[::499]:

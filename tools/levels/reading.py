@@ -13,6 +13,7 @@ def rfc(number: int, section: str) -> str:
 
 LISTENING = book("first-server", "socket, bind and listen", "man 7 ip")
 ACCEPTING = book("first-server", "accept", "man 2 accept")
+EMFILE = book("first-server", "accept", "the listener stays readable, so stop watching it a while")
 HTTP = book("first-server", "The HTTP that we need")
 RECEIVING = book("first-server", "recv and send", "man 2 recv")
 CLOSING = book("first-server", "shutdown and close", "man 2 close")

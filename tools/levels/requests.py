@@ -5,6 +5,7 @@ import socket
 
 from tools.levels import reading, site
 from tools.levels.case import OURS, Level
+from tools.levels.expectations import expect_service, expect_status, saying
 from tools.rig.replies import shown
 from tools.rig.script import Script, request
 from tools.rig.site import SECRET
@@ -32,8 +33,7 @@ def port(script: Script) -> None:
 @REPLY.case("RFC 9112, 2.1 and 4", reading.HTTP)
 def head(script: Script) -> None:
     """`GET /` gets status 200: a status line, any fields, and an empty line, each with CR LF."""
-    if (status := script.get("").head().status) != 200:
-        raise FailedError(f"the status should be 200, and is {status}")
+    expect_status(script.get(""), 200)
 
 
 @REPLY.case("RFC 9112, 6.3 and 9.6", reading.HTTP)
@@ -84,24 +84,68 @@ def escapes_and_query(script: Script) -> None:
 
 @FILES.case("RFC 9110, 9.3.2", reading.rfc(9110, "9.3.2"))
 def head_method(script: Script) -> None:
-    """`HEAD` gets the head that `GET` would get, and no body."""
-    client = script.connect()
-    client.send(script.request("hello.txt", method="HEAD"))
-    if (status := client.head().status) != 200:
-        raise FailedError(f"the status should be 200, and is {status}")
-    if body := client.rest():
-        raise FailedError(f"the reply to HEAD has a body: {shown(body)}")
+    """`HEAD` gets the status and the `Content-Length` that `GET` would get, and no body."""
+    for name, status in (("hello.txt", 200), ("bytes.bin", 200), ("absent.txt", 404)):
+        client = script.get(name)
+        length = client.head().fields.get("content-length")
+        client.close()
+        client = script.connect()
+        client.send(script.request(name, method="HEAD"))
+        said = expect_status(client, status).fields.get("content-length")
+        if status == 200 and length and said != length:
+            raise FailedError(
+                f"Content-Length is {length} for GET, and {said or 'absent'} for HEAD"
+            )
+        if body := client.rest():
+            raise FailedError(f"the reply to HEAD has a body: {shown(body)}")
+        client.close()
+
+
+@FILES.case(OURS, reading.FILES)
+def folder(script: Script) -> None:
+    """A path that names a folder gets a whole reply, such as 404, and the server goes on."""
+    for name in ("notes", "notes/"):
+        with saying(f"for the folder /{name}"):
+            client = script.get(name)
+            client.body(client.head())
+            client.close()
+    expect_service(script, "after a request for a folder")
+
+
+@FILES.case("RFC 3986, 2.1 and 7.3", reading.rfc(3986, "7.3"))
+def odd_paths(script: Script) -> None:
+    """A path with a broken escape, with `%00`, or with a file as its folder gets a status of 400
+    or more.
+    """
+    for name in ("%", "absent%2", "%zz", "%s%s%s%n%n", "%ff%fe", "hello.txt%00.png", "hello.txt/x"):
+        with saying(f"for /{name}"):
+            client = script.get(name)
+            if (status := client.head().status) < 400:
+                raise FailedError(f"the status should be 400 or more, and is {status}")
+            client.close()
+    expect_service(script, "after some odd paths")
 
 
 @FILES.case("RFC 9110, 17.3", reading.rfc(9110, "17.3"))
 def stays_in_its_folder(script: Script) -> None:
-    """No path reaches a file outside the folder: not with `..`, `%2e%2e`, or a second `/`."""
-    way = os.path.relpath(script.site.secret, script.site.root)
-    for target in (f"/{way}", f"/{way.replace('..', '%2e%2e')}", f"/{script.site.secret}"):
+    """No path reaches a file outside the folder: not with `..`, `%2e%2e`, `%2f` or a second `/`."""
+    place = script.site
+    way = os.path.relpath(place.secret, place.root)
+    targets = [
+        f"/{way}",
+        f"/{way.replace('..', '%2e%2e')}",
+        f"/{way.replace('/', '%2f')}",
+        f"{place.prefix}notes/{os.path.relpath(place.secret, place.folder / 'notes')}",
+        f"/{place.secret}",
+        f"/%2f{place.secret}",
+        f"/{os.path.relpath(site.neighbour(place), place.root)}",
+    ]
+    for target in targets:
         client = script.connect()
         client.send(request(target.replace(" ", "%20")))
         if client.body(client.head()) == SECRET:
             raise FailedError(f"{target} got a file from outside the folder")
+        client.close()
 
 
 @PIECES.case("RFC 9112, 2.2", reading.SHORT_READS)
@@ -111,7 +155,8 @@ def two_pieces(script: Script) -> None:
     for cut in (2, 8, -4, -3, -2, -1):
         client = script.connect()
         client.deliver(whole[:cut])
-        if not client.is_quiet(0.05):
+        script.settle(script.patience)
+        if not client.is_quiet(0.02):
             raise FailedError(f"it answered or closed when it had only {shown(whole[:cut])}")
         client.send(whole[cut:])
         client.expect(200, site.HELLO)
@@ -135,11 +180,38 @@ def long_head(script: Script) -> None:
     client.rest()
 
 
+@PIECES.case("RFC 9110, 2.3", reading.LIMITS)
+def long_parts(script: Script) -> None:
+    """Any one part of a head may have 6,000 bytes. It gets some reply, and the server goes on."""
+    long = "x" * 6000
+    heads = {
+        "method": script.request("hello.txt", method=long.upper()),
+        "file name": script.request(long),
+        "path": script.request("x/" * 3000),
+        "extension": script.request(f"hello.{long}"),
+        "query": script.request(f"hello.txt?{long}"),
+        "version": script.request("hello.txt").replace(b"/1.1", b"/1." + b"1" * 6000),
+        "field name": script.request("hello.txt", f"{long}: x"),
+        "Host": script.request("hello.txt", f"Host: {long}"),
+        "Connection": script.request("hello.txt", f"Connection: {long}"),
+        "list of short fields": script.request("hello.txt", *["a: b"] * 1000),
+    }
+    for part, head in heads.items():
+        with saying(f"for a {part} of 6,000 bytes"):
+            client = script.connect()
+            client.send(head)
+            client.head()
+            client.close()
+    expect_service(script, "after some long requests")
+
+
 @PIECES.case("RFC 9112, 3", reading.rfc(9112, "3"))
 def nonsense(script: Script) -> None:
-    """A first line that is not a request line gets 400, and the server goes on."""
-    client = script.connect()
-    client.send(b"nonsense\r\n\r\n")
-    client.expect(400)
-    client.close()
-    script.get("hello.txt").expect(200, site.HELLO)
+    """A first line that is not a request line gets 400, whatever its bytes. The server goes on."""
+    for line in (b"nonsense", b"GET", b" ", b"\x16\x03\x00\xff\xfe"):
+        with saying(f"for the line {shown(line)}"):
+            client = script.connect()
+            client.send(line + b"\r\n\r\n")
+            client.expect(400)
+            client.close()
+    expect_service(script, "after some nonsense")

@@ -16,14 +16,16 @@ MOST_WAKE_UPS = 75
 TRACED = 5  # What strace multiplies both by: a thread stops for it twice in each system call.
 
 
-def expect_sleep(script: Script, when: str, most_wake_ups: int = MOST_WAKE_UPS) -> None:
+def expect_sleep(
+    script: Script, when: str, most_wake_ups: int = MOST_WAKE_UPS, read: str = ""
+) -> None:
     if not effort.HAS_COUNTS:
         raise UnavailableError("this kernel has no /proc/PID/schedstat, to show what a thread does")
     whole = Stopwatch(script.server)
     while symptom := unrest(script, most_wake_ups):
         whole.look()
         if whole.has_had(SETTLING_SECONDS):
-            raise SymptomError(f"{when}, the server {symptom}", symptom.read)
+            raise SymptomError(f"{when}, the server {symptom}", read or symptom.read)
 
 
 def unrest(script: Script, most_wake_ups: int = MOST_WAKE_UPS) -> SymptomError | None:

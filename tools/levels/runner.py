@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from difflib import get_close_matches
 
-from tools.levels import connections, crowds, requests
+from tools.levels import connections, crowds, endings, pressure, requests
 from tools.levels.case import Case
 from tools.levels.verdict import Result, judge
 from tools.rig.launch import Program
@@ -22,8 +22,9 @@ LEVELS = (
     crowds.MANY,
     crowds.LARGE,
     connections.REUSE,
-    connections.ENDINGS,
+    endings.ENDINGS,
     crowds.IDLE,
+    pressure.PRESSURE,
 )
 FORMAT = 1
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tools.rig import site
 
 HELLO = b"Hello, and welcome.\n"
+NUMBERED = 50
 HUGE_BYTES = 1 << 30  # More than the cap on memory. The file is sparse, so it takes no space.
 
 
@@ -23,8 +24,19 @@ def files() -> dict[str, bytes]:
         "two words.txt": b"A name with a space.\n",
         # Far more than a socket's buffer, which is 4 MiB at most by default.
         "large.bin": random.Random(0).randbytes(16 << 20),
-        **{f"{number}.txt": f"File number {number}.\n".encode() for number in range(50)},
+        "medium.bin": random.Random(1).randbytes(1_000_001),
+        "other.bin": random.Random(2).randbytes(1_000_001),
+        **{numbered(number): f"File number {number}.\n".encode() for number in range(NUMBERED)},
     }
+
+
+def numbered(number: int) -> str:
+    return f"{number % NUMBERED}.txt"
+
+
+def neighbour(place: site.Site) -> Path:
+    """A file outside the folder, whose path starts as the folder's does."""
+    return place.secret.with_name(f"{place.root.name}-secret.txt")
 
 
 @contextmanager
@@ -34,4 +46,5 @@ def prepared(served: Path | None = None) -> Iterator[site.Site]:
         for name, content in files().items():
             site.add(place.folder, name, content)
         os.truncate(site.add(place.folder, "huge.bin", b"").copy, HUGE_BYTES)
+        neighbour(place).write_bytes(site.SECRET)
         yield place

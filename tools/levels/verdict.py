@@ -9,7 +9,7 @@ from typing import Literal
 import psutil
 
 from tools.levels import reading, rest
-from tools.levels.case import Case, SymptomError
+from tools.levels.case import AfterKillError, Case, SymptomError
 from tools.rig import effort, launch, processes
 from tools.rig.effort import BusyError
 from tools.rig.launch import Program
@@ -66,6 +66,8 @@ def _try(case: Case, subject: Program | Server, site: Site, patience: float) -> 
             check(case, script)
         except FailedError as error:
             return _failure(case, script, error)
+        if server.process and server.process.has_passed_memory_cap:
+            return Result.of(case, "failed", processes.TOO_MUCH_MEMORY)
     return Result.of(case, "passed")
 
 
@@ -114,7 +116,7 @@ def check(case: Case, script: Script) -> None:
 def _failure(case: Case, script: Script, error: FailedError) -> Result:
     notes, process = [str(error)], script.server.process
     read = error.read if isinstance(error, SymptomError) else ""
-    if process:
+    if process and not isinstance(error, AfterKillError):
         script.settle()  # A server's sockets close a moment before it has ended.
         status = process.status(0.2)
         if process.has_passed_memory_cap:

@@ -1,11 +1,13 @@
 """A client that sends exactly the bytes that it is given, and says in words what went wrong."""
 
 import errno
+import fcntl
 import os
 import select
 import socket
 import ssl
 import struct
+import termios
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -22,6 +24,10 @@ from tools.rig.server import Server
 from tools.setup.errors import FailedError, UnavailableError
 
 SMALL_BUFFER_BYTES = 16 << 10
+# The kernel sizes a socket's send buffer by its segments. With these, as on a real network, the
+# server's holds about 100 KiB, and not loopback's megabytes.
+NARROW_SEGMENT_BYTES = 536
+NARROW_BUFFER_BYTES = 4 << 10
 # A server may look at its input and leave it unread, so this wait is short and cannot fail.
 READ_SECONDS = 0.25
 KEPT_STEPS = 100
@@ -72,20 +78,36 @@ class Client:
     """
 
     def __init__(
-        self, server: Server, loop: Loop, patience: float, history: History, small_buffer: bool
+        self,
+        server: Server,
+        loop: Loop,
+        patience: float,
+        history: History,
+        small_buffer: bool,
+        narrow: bool = False,
     ) -> None:
         """It only begins to connect."""
         self.history, self.input = history, Input()
         self.sent = b""  # The start of it, for the report.
+        self._was_reset = False
         self._server, self._loop, self._patience = server, loop, patience
         self.socket = socket.socket(socket.AF_INET6 if ":" in server.host else socket.AF_INET)
         self.socket.setblocking(False)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if small_buffer:
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SMALL_BUFFER_BYTES)
+        if narrow:
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, NARROW_SEGMENT_BYTES)
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, NARROW_BUFFER_BYTES)
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
         with self._doing("connecting"), suppress(BlockingIOError):
             self.socket.connect((server.host, server.port))
         self.port: int = self.socket.getsockname()[1]
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it has met the connection's end, or a reset."""
+        return self.input.has_ended or self._was_reset
 
     def finish_connecting(self) -> None:
         with self._doing("connecting"):
@@ -99,15 +121,28 @@ class Client:
                 self.socket.setblocking(False)
 
     def send(self, data: bytes) -> None:
-        self.history.note("sends", f"sends {shown(data)}")
-        self.sent += data[: max(0, 1000 - len(self.sent))]
-        unsent = memoryview(data)
+        unsent = self._begin_sending(data)
         with self._doing("sending"):
             while unsent:
                 try:
                     unsent = unsent[self.socket.send(unsent) :]
                 except NOT_NOW:
                     self._await(select.POLLOUT)
+
+    def offer(self, data: bytes) -> int:
+        """Sends until the server takes no more, or has closed. Returns how many bytes went."""
+        unsent = self._begin_sending(data)
+        wait = partial(self._loop.until_ready, self.socket, select.POLLOUT)
+        with self._doing("sending"), suppress(ConnectionError):
+            while unsent and allow(self._server, wait, READ_SECONDS):
+                with suppress(*NOT_NOW):
+                    unsent = unsent[self.socket.send(unsent) :]
+        return len(data) - len(unsent)
+
+    def _begin_sending(self, data: bytes) -> memoryview:
+        self.history.note("sends", f"sends {shown(data)}")
+        self.sent += data[: max(0, 1000 - len(self.sent))]
+        return memoryview(data)
 
     def deliver(self, data: bytes) -> None:
         """Sends, and lets the server read, so that its next read gets the next piece."""
@@ -117,14 +152,14 @@ class Client:
             return end is not None and end.inode != 0 and end.unread_bytes == 0
 
         self.send(data)
-        with self._doing("sending"):
+        with self._unless_reset():
             allow(self._server, partial(self._loop.until, is_read), READ_SECONDS)
 
     def stall(self) -> None:
         """Reads nothing, until the server's socket has stopped filling."""
         self.history.note("pauses", "reads nothing, until the server's socket is full")
         before = None
-        with self._doing("letting the server's socket fill"):
+        with self._unless_reset():
             while (now := far_end(self.socket)) != before:
                 before = now
                 allow(self._server, partial(self._loop.until, lambda: False), 0.04)
@@ -134,6 +169,15 @@ class Client:
         return not (
             self.input.unread or self._loop.until_ready(self.socket, select.POLLIN, seconds)
         )
+
+    def await_bytes(self, count: int) -> None:
+        """Receives until it has so many that it has not used, and uses none."""
+        self._read(self.input.hold(count))
+
+    def arrived_bytes(self) -> int:
+        """How many it has not used, with those that its kernel holds."""
+        (waiting,) = struct.unpack("i", fcntl.ioctl(self.socket, termios.FIONREAD, bytes(4)))
+        return len(self.input.unread) + int(waiting)
 
     def head(self) -> Head:
         self.history.begin_waiting()
@@ -172,8 +216,8 @@ class Client:
         """A reset will do. Returns what came before it, such as an error page."""
         try:
             return self.rest(awaited)
-        except FailedError as error:
-            if not isinstance(error.__cause__, ConnectionResetError):
+        except FailedError:
+            if not self._was_reset:
                 raise
             return bytes(self.input.unread)
 
@@ -223,6 +267,15 @@ class Client:
             raise TimeoutError
 
     @contextmanager
+    def _unless_reset(self) -> Iterator[None]:
+        """After a reset it has no far end to ask about. Its next read or send will say so."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno != errno.ENOTCONN:
+                raise
+
+    @contextmanager
     def _doing(self, what: str) -> Iterator[None]:
         try:
             yield
@@ -232,5 +285,6 @@ class Client:
             message = f"the client gave up after {self._patience:g} s of {what}{got}"
             raise FailedError(message) from error
         except OSError as error:
+            self._was_reset |= isinstance(error, ConnectionError)
             kind = UnavailableError if error.errno in OUR_ERRORS else FailedError
             raise kind(f"the client was {what}, and got: {error.strerror}") from error

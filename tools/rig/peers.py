@@ -78,7 +78,7 @@ events {{ {events} }}
 http {{
   access_log off; default_type application/octet-stream;
   keepalive_requests 1000000000; keepalive_timeout {setup.idle_seconds};
-  client_header_timeout {setup.idle_seconds};
+  client_header_timeout {setup.idle_seconds}; send_timeout {setup.idle_seconds};
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp;
   uwsgi_temp_path tmp; scgi_temp_path tmp;
   {files}

@@ -62,6 +62,10 @@ class Input:
             raise FailedError(f"Content-Length is {length!r}, which is not a number")
         return self.take(int(length))
 
+    def hold(self, size: int) -> Reading[None]:
+        while len(self.unread) < size:
+            yield from self._more("more of the reply" if self.unread else "a reply")
+
     def take(self, size: int) -> Reading[bytes]:
         while (missing := size - len(self.unread)) > 0:
             yield from self._more(f"the last {missing:,} of {size:,} bytes of the body")

@@ -11,6 +11,7 @@ from typing import Protocol
 from tools.rig.background import Background
 from tools.rig.client import Client, History, Role
 from tools.rig.effort import allow
+from tools.rig.far_end import backlog
 from tools.rig.loop import Loop
 from tools.rig.server import Server
 from tools.rig.site import Site
@@ -76,10 +77,10 @@ class Script:
 
     # Clients
 
-    def connect(self, small_buffer: bool = False, name: str = "") -> Client:
+    def connect(self, small_buffer: bool = False, name: str = "", narrow: bool = False) -> Client:
         history = History(name or f"client {len(self.clients) + 1}", "client", self.now)
         history.note("connects", "connects")
-        client = self._new_client(history, small_buffer)
+        client = self._new_client(history, small_buffer, narrow)
         client.finish_connecting()
         return client
 
@@ -89,8 +90,10 @@ class Script:
         self.loop.tasks.append(task)
         return task
 
-    def _new_client(self, history: History, small_buffer: bool) -> Client:
-        self.clients.append(Client(self.server, self.loop, self.patience, history, small_buffer))
+    def _new_client(self, history: History, small_buffer: bool, narrow: bool = False) -> Client:
+        self.clients.append(
+            Client(self.server, self.loop, self.patience, history, small_buffer, narrow)
+        )
         return self.clients[-1]
 
     def request(self, name: str, *fields: str, method: str = "GET", close: bool = True) -> bytes:
@@ -98,17 +101,19 @@ class Script:
         prefix = self._site.prefix if self._site else "/"
         return request(prefix + name, *fields, method=method, close=close)
 
-    def get(self, name: str, small_buffer: bool = False) -> Client:
+    def get(self, name: str, small_buffer: bool = False, narrow: bool = False) -> Client:
         """A new client, which has asked for the file."""
-        client = self.connect(small_buffer)
+        client = self.connect(small_buffer, narrow=narrow)
         client.send(self.request(name))
         return client
 
     def gather(self, count: int, request: bytes, body: bytes) -> None:
         """Adds clients until there are so many. Each has had a reply, so it was really accepted."""
+        # Whether a larger batch overfilled the listener's queue would depend on the machine's load.
+        most = min(BATCH, backlog(self.server.host, self.server.port) or 1)
         while (before := len(self.clients)) < count:
             try:
-                batch = [self.connect() for _ in range(min(BATCH, count - before))]
+                batch = [self.connect() for _ in range(min(most, count - before))]
                 for client in batch:
                     client.send(request)
                 for client in batch:

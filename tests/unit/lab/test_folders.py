@@ -87,7 +87,7 @@ def test_the_handout_follows_the_checkpoints(lab):
     handout = (DOCS / "labs" / f"{lab.name}.md").read_text()
     sections = dict(re.findall(r"^## (\d.*)\n((?:(?!## ).*\n)*)", handout, re.MULTILINE))
     assert list(sections) == [report.heading(point) for point in lab.checkpoints]
-    assert 3 <= len(sections) <= (8 if lab.is_own else 6)
+    assert 3 <= len(sections) <= (9 if lab.is_own else 6)
     assert f"{{{{ handin {lab.name} }}}}" in handout
     for point in lab.checkpoints:
         for task in point.tasks:

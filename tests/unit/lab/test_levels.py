@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tools.lab import catalog, mistakes, starter
 from tools.levels import reading
 from tools.levels.runner import LEVELS
 from tools.rig import building, launch, naming
@@ -15,7 +16,6 @@ from tools.rig.ways import Setup
 from tools.setup.paths import DOCS, ROOT
 
 SERVERS = ROOT / "tests" / "levels"
-sampled = pytest.mark.slow("own-server")
 slow = pytest.mark.slow("own-server")
 
 
@@ -85,6 +85,27 @@ def test_a_machine_with_too_few_descriptors_gives_no_verdict(tmp_path):
     assert case["status"] == "could not tell" and "ulimit" in case["message"]
 
 
+def test_every_case_has_a_wrong_server():
+    wrong = {mistake.case for mistake in mistakes.of(catalog.find("own-server"))}
+    assert wrong == {case.name for level in LEVELS for case in level.cases}
+
+
+@pytest.mark.parametrize(("seconds", "passes"), [(0.001, False), (0.05, True)])
+def test_a_server_that_polls_fails_and_one_with_a_timer_passes(check, script, seconds, passes):
+    ticking = f"listener.settimeout({seconds})\nwhile True:\n"
+    ticking += "    try: held = listener.accept()\n    except TimeoutError: pass"
+    server = script(ONE_PAGE.partition("while")[0] + ticking)
+    failed = check(server, "--tests", "4.waits-without-spinning")[1]
+    assert [("it polls" in message) for message in failed.values()] == ([] if passes else [True])
+
+
+def test_a_sure_symptom_chooses_the_reading(ladder, script):
+    wrong = ONE_PAGE.replace("Hello", "").replace("client.recv(9999)", "client.recv(9999); END")
+    for ending, read in (("os.abort()", reading.BAD_MEMORY), ("continue", reading.HTTP)):
+        server = script("import os" + wrong.replace("END", ending))
+        assert f"Read next: {read}\n" in ladder("check", server, "--level", "1").stdout
+
+
 def test_all_reading_is_in_the_book():
     texts = [text for name, text in vars(reading).items() if name.isupper()]
     places = re.findall(r'"([^"]+)" in the book \(docs/(\S+)\)', "\n".join(map(str, texts)))
@@ -112,7 +133,7 @@ def test_attach_uses_a_running_server_and_leaves_it_and_its_folder(check, tmp_pa
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--level", "9"], "invalid choice"),
+        (["--level", "10"], "invalid choice"),
         (["--level", "1"], "either a program"),
         (["--attach", "70000"], "1 to 65535"),
         (["--attach", "1", "--level", "2"], "--serves"),
@@ -137,31 +158,38 @@ def listed_failures(server):
     return re.findall(r"`(\d\.[\w-]+)`", row)
 
 
-@sampled
+@slow
 def test_nginx_fails_only_what_the_handout_lists(check):
-    failed = check("nginx", "--level", "8", "--all")[1]
-    assert list(failed) == listed_failures("nginx")
+    assert list(check("nginx", "--all")[1]) == listed_failures("nginx")
 
 
 @slow
 def test_go_fails_only_what_the_handout_lists(check, tmp_path):
     subprocess.run(["go", "build", "-o", tmp_path / "go", SERVERS / "files.go"], check=True)
-    assert list(check(tmp_path / "go", "--level", "8", "--all")[1]) == listed_failures("Go")
+    assert list(check(tmp_path / "go", "--all")[1]) == listed_failures("Go")
 
 
 @slow
 def test_a_thread_for_each_connection_reaches_level_seven(check):
-    level, failed = check(SERVERS / "threads.py", "--level", "8")
+    level, failed = check(SERVERS / "threads.py", "--all")
     assert (level, list(failed)) == (7, listed_failures(".* with a thread for each"))
 
 
 @slow
+@pytest.mark.parametrize("server", ["server.c", "uring.c"])
+def test_the_servers_that_the_wrong_ones_are_made_from_pass(check, ladder, tmp_path, server):
+    starter.write(folder := tmp_path / "server", mistakes.own_solution(server))
+    if "no io_uring" in ladder("check", folder, "--tests", "1.head").stdout:
+        pytest.skip("this system gives no io_uring")
+    assert check(folder) == (len(LEVELS), {})
+
+
+@slow
 def test_a_stage_passes_every_level(check):
-    flags = ["--level", "8", "--mechanism", "epoll"]
-    assert check("3", *flags) == (8, {})
+    assert check("3", "--mechanism", "epoll") == (len(LEVELS), {})
 
 
-@sampled
+@slow
 def test_the_whole_suite_caps_memory_too(ladder, script):
     greedy = script("import time\nheld = b'x' * (900 << 20)\ntime.sleep(60)")
     done = ladder("check", "--all", greedy, "http")
