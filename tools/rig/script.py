@@ -125,13 +125,14 @@ class Script:
 
     def begin(self) -> None:
         """A timeline starts here. What came before was preparation."""
-        self.origin = time.time()
+        self.origin, self._milliseconds = time.time(), 0.0
 
     def at(self, milliseconds: float) -> None:
-        """Waits for that time since begin(), and for the server to have done what it can. So a
-        slow machine stretches a scene, but keeps its order.
+        """Waits for that time since begin(), and for the server to have done what it can. A slow
+        machine stretches a scene, but keeps its order and shortens no pause.
         """
-        self.loop.pause(self.origin + milliseconds / 1000 - time.time())
+        self.loop.pause((milliseconds - self._milliseconds) / 1000)
+        self._milliseconds = milliseconds
         self.settle()
 
     def settle(self, seconds: float | None = None) -> bool:
