@@ -1,4 +1,4 @@
-"""The key-value server and the seam's probe on one stage, and that stage's --cache-size."""
+"""The key-value server on one stage, and that stage's --cache-size."""
 
 import re
 import shutil
@@ -11,7 +11,6 @@ from running import PATIENCE, connect, run, serving, settle
 from tools.setup.paths import BUILD
 
 KEY_VALUE = BUILD / "examples" / "key-value"
-PROBE = BUILD / "tests" / "seam-probe"
 
 
 def has_parts(stage):
@@ -36,10 +35,6 @@ def exchange(script, request, reply_bytes=None):
     reply = client.rest() if reply_bytes is None else client.take(reply_bytes)
     client.close()
     return reply
-
-
-def line_from(script):
-    return exchange(script, b"").decode().strip()
 
 
 @pytest.mark.skipif(not shutil.which("redis-benchmark"), reason="install redis-tools")
@@ -117,43 +112,6 @@ def test_the_stage_may_be_named_in_several_ways(stage):
     for words in ([], ["kqueue"], ["--port", "0"], [stage, "--port", "x"]):
         status, said = run(KEY_VALUE, *words)
         assert (status, said.count("\n")) == (2, 1), said
-
-
-def test_a_session_that_wants_nothing_is_left_alone_until_its_deadline(stage):
-    with serving(PROBE, stage, "pause") as script:
-        assert exchange(script, b"x" * 40_000, 2) == b"0\n"
-
-
-def test_another_thread_can_wake_a_session(stage):
-    with serving(PROBE, stage, "woken") as script:
-        assert line_from(script) == "woken"
-
-
-def test_a_session_that_waits_for_input_can_say_goodbye(stage):
-    with serving(PROBE, stage, "goodbye") as script:
-        client = script.connect()
-        settle(script)
-        script.server.members()[0].terminate()
-        assert client.rest() == b"goodbye\n"
-
-
-def test_a_protocol_has_flags_and_usage_errors_of_its_own(stage):
-    with serving(PROBE, stage, "say", "--WORD", "two words") as script:
-        assert line_from(script) == "two words"
-    assert run(PROBE, stage, "say", "--word", "") == (2, "seam-probe: --word cannot be empty\n")
-
-
-def test_each_part_belongs_to_one_thread(stage):
-    cache = ["--cache-size", "3K"] if has_parts(stage) else []
-    with serving(PROBE, stage, "parts", *thread_flags(stage), *cache) as script:
-        lines = {line_from(script) for _ in range(30)}
-    if not has_parts(stage):
-        assert lines == {"whole"}
-        assert run(PROBE, stage, "parts", "--cache-size", "1M")[0] == 2
-        return
-    parts, shares, threads = map(set, zip(*map(str.split, lines), strict=True))
-    assert (len(parts), len(threads)) == (len(lines), len(lines))
-    assert shares == {str(3072 // threads_of(stage))}
 
 
 def holds_the_file_while_sending(stage, *flags):

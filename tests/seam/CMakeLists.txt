@@ -21,6 +21,10 @@ foreach(stage IN LISTS stages)
   endif()
 endforeach()
 
+# The book's own protocol, which is tested without a socket.
+add_test(NAME unit/key-value COMMAND key-value-test)
+set_tests_properties(unit/key-value PROPERTIES LABELS unit TIMEOUT 300)
+
 # To the Session inside it, TLS is one more stage.
 if(TARGET test-certificates)
   add_dependencies(ladder-seam test-certificates)
