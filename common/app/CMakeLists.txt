@@ -6,7 +6,7 @@ target_compile_definitions(ladder_app PRIVATE LADDER_VERSION="${PROJECT_VERSION}
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # What the stages' entry points share. It knows no protocol.
-add_library(ladder_program STATIC named_stage.cpp program.cpp threads.cpp)
+add_library(ladder_program STATIC guarded_service.cpp named_stage.cpp program.cpp threads.cpp)
 target_link_libraries(ladder_program PUBLIC ladder_app PRIVATE ladder_tls)
 
 if(LADDER_PROGRAMS)

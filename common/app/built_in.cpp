@@ -60,11 +60,9 @@ void add_broker_flags(Flags& flags, std::string& channel, broker::Settings& sett
              "Bound on events kept; past it, subscribers furthest behind are disconnected");
 }
 
-// The broker's pool keeps its buffers, and its Sweeper returns the rest with malloc_trim(). That
-// needs one heap for all threads. In a heap for each, which is glibc's default, malloc_trim()
-// passes over the free end, and one thread can run out while another's heap is almost empty.
-void return_freed_memory() {
-  ::mallopt(M_TRIM_THRESHOLD, 4 * kibibyte * kibibyte);
+// A message is often allocated on one thread and freed on another. With a heap for each thread,
+// which is glibc's default, one could run out while another's heap is almost empty.
+void share_one_heap() {
   ::mallopt(M_ARENA_MAX, 1);
 }
 
@@ -81,7 +79,7 @@ Protocol broker_protocol() {
     settings.timeout = usual.timeout;
     settings.log = usual.log;
     settings.channel = own->channel == "mutex" ? broker::Channel::mutex : broker::Channel::mwcas;
-    return_freed_memory();  // before any other thread starts
+    share_one_heap();  // before any other thread starts
     return broker::make_service(settings);
   };
   return {

@@ -1,7 +1,6 @@
 #include "app/program.hpp"
 
 #include <fmt/format.h>
-#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -10,10 +9,12 @@
 
 #include "app/command_line.hpp"
 #include "app/exit_status.hpp"
+#include "app/guarded_service.hpp"
 #include "app/stop_signal.hpp"
 #include "app/threads.hpp"
 #include "net/cache_descriptors.hpp"
 #include "net/error.hpp"
+#include "net/heap.hpp"
 #include "net/log.hpp"
 #include "tls/service.hpp"
 
@@ -21,7 +22,6 @@ namespace ladder {
 namespace {
 
 constexpr std::size_t max_threads = 256;
-constexpr std::size_t mebibyte = std::size_t{1} << 20;
 constexpr std::size_t max_cache_bytes = std::size_t{64} << 30;
 
 struct ServerFlags {
@@ -82,13 +82,6 @@ void check_file_flag(const Command& command, const std::string& flag) {
   if (command.flags.uses_tls()) {
     throw UsageError(fmt::format("TLS reads each file itself, so leave out {}", flag));
   }
-}
-
-// By default glibc gives the kernel back any 128 KiB that is free. A stage that makes a buffer for
-// each read would then pay for fresh, zeroed pages on most requests.
-void keep_freed_memory() {
-  ::mallopt(M_MMAP_THRESHOLD, 4 * mebibyte);
-  ::mallopt(M_TRIM_THRESHOLD, 32 * mebibyte);
 }
 
 std::unique_ptr<Service> make_service(const Protocol& protocol, const ServerFlags& flags) {
@@ -154,7 +147,8 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
     const bool threads_given = command.line.given("--threads");
     if (!has_threads) flags.threads = 1;
     keep_freed_memory();
-    const std::unique_ptr<Service> service = make_service(command.protocol, flags);
+    const std::unique_ptr<Service> service =
+        guard_against_lack_of_memory(make_service(command.protocol, flags));
     log.emplace(flags.service.log ? BackgroundLog::Lines::many : BackgroundLog::Lines::few);
     std::vector<std::unique_ptr<Service>> parts;
     const auto service_for_a_thread = [&]() -> Service& {

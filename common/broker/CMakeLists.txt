@@ -8,5 +8,5 @@ endif()
 
 add_library(ladder_broker STATIC
   body.cpp budget.cpp headroom.cpp hub.cpp inbox.cpp outbox.cpp peer_session.cpp router.cpp
-  rules.cpp subscriber.cpp sweeper.cpp timer.cpp topic.cpp topics.cpp tray.cpp)
+  rules.cpp subscriber.cpp timer.cpp topic.cpp topics.cpp tray.cpp)
 target_link_libraries(ladder_broker PUBLIC ladder_frames ladder_net ladder_sync)

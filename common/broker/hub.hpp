@@ -7,8 +7,8 @@
 #include "broker/headroom.hpp"
 #include "broker/router.hpp"
 #include "broker/service.hpp"
-#include "broker/sweeper.hpp"
 #include "broker/topics.hpp"
+#include "net/sweeper.hpp"
 
 namespace ladder::broker {
 
@@ -34,6 +34,8 @@ class Hub final : public Service {
  private:
   friend class RouterLock;
 
+  static constexpr std::size_t bytes_worth_sweeping = 1024 * 1024;
+
   const Settings settings_;
   BodyPool pool_{settings_.max_buffered / 4};
   Headroom headroom_{pool_};
@@ -47,7 +49,7 @@ class Hub final : public Service {
 
   std::mutex mutex_;  // guards the Router, and every peer's record
   Router router_;
-  Sweeper sweeper_{pool_};
+  Sweeper sweeper_{bytes_worth_sweeping, [this] { pool_.drop_spares(); }};
 };
 
 /// One thread's use of the Router. It takes the lock when first used and keeps it, so that a whole

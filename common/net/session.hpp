@@ -44,7 +44,8 @@ using Waker = std::function<void()>;
 /// receive and one send under way together, and may move between threads, but it makes one call on
 /// a Session at a time. Memory and files that a Session hands out stay valid and unmoved until
 /// the stage reports on them or destroys the Session, whatever else happens in between. A Session
-/// must not block, since others share its thread, and must not throw.
+/// must not block, since others share its thread. It may throw std::bad_alloc, which ends its
+/// connection, and nothing else.
 class Session {
  public:
   Session() = default;

@@ -4,10 +4,24 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <new>
 
+#include "net/spare_memory.hpp"
 #include "net/tcp_state.hpp"
 
 namespace ladder {
+
+// Makes a call on the Session. If that runs out of memory, this one connection ends.
+template <typename Call>
+auto SocketSession::or_close(Call call) {
+  using Result = decltype(call());
+  try {
+    return call();
+  } catch (const std::bad_alloc&) {
+    close();
+    return Result();
+  }
+}
 
 SocketSession::SocketSession(int socket, Service& service, Waker waker) : socket_(socket) {
   // Each copy of the Session's Waker holds a share of the stage's.
@@ -18,7 +32,8 @@ SocketSession::SocketSession(int socket, Service& service, Waker waker) : socket
 
 Step SocketSession::next(TimePoint now) {
   if (now >= stop_by_) close();
-  Step step = session_->ending() ? Step{} : ask_session(now);
+  check_memory();
+  Step step = session_->ending() ? Step{} : or_close([&] { return ask_session(now); });
   if (!can_send_) {
     step.send = false;
     if (!step.receive) close();
@@ -33,23 +48,24 @@ Step SocketSession::next(TimePoint now) {
 
 void SocketSession::stop(TimePoint since) {
   stop_by_ = std::min(stop_by_, since + stop_time);
-  session_->stop();
+  or_close([&] { session_->stop(); });
 }
 
 std::span<char> SocketSession::input_buffer(std::span<char> lent) {
   // A receive with no room would give 0, as the end of input does.
-  const std::span<char> buffer = session_->input_buffer(lent);
+  const std::span<char> buffer = or_close([&] { return session_->input_buffer(lent); });
   return buffer.empty() ? lent : buffer;
 }
 
 void SocketSession::received(std::string_view bytes) {
   has_reported_ = true;
   bytes_reported_ += std::max<std::size_t>(bytes.size(), 1);  // TCP counts a FIN as a byte
-  session_->received(bytes);
+  check_memory();
+  or_close([&] { session_->received(bytes); });
 }
 
 Output SocketSession::output() {
-  Output output = session_->output();
+  Output output = or_close([&] { return session_->output(); });
   // A stage would spin on a Session that asks to send nothing.
   const bool is_due = last_step_.send && !has_reported_;
   if (is_due && output.pieces().empty() && output.file.length == 0) close();
@@ -60,7 +76,7 @@ void SocketSession::sent(std::size_t bytes) {
   if (bytes == 0) return;
   has_reported_ = true;
   output_waits_since_ = never;
-  session_->sent(bytes);
+  or_close([&] { session_->sent(bytes); });
 }
 
 void SocketSession::close() {
@@ -71,6 +87,10 @@ void SocketSession::close() {
 void SocketSession::send_failed() {
   can_send_ = false;
   ::shutdown(socket_, SHUT_RDWR);  // a receive now gives what has come, and then the end of input
+}
+
+void SocketSession::check_memory() {
+  if (!session_->ending() && !has_memory_for_a_step()) close();
 }
 
 // A deadline may pass while the server is suspended or busy, with the peer's input already in the

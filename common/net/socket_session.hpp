@@ -12,7 +12,8 @@ namespace ladder {
 
 /// A Session on its socket. A stage calls this in place of the Session, and gets what every I/O
 /// model needs and none differs in: fair deadlines, a close that loses no output, a watch for
-/// resets and dead hosts, and a bound on shutdown. It never receives, sends or waits.
+/// resets and dead hosts, an end if memory runs out, and a bound on shutdown. It never receives,
+/// sends or waits.
 ///
 /// The stage owns the socket, and keeps it open until it has called close() or a Step has said
 /// `close`. One call at a time, from any thread.
@@ -49,6 +50,9 @@ class SocketSession {
   bool can_be_woken() const { return can_be_woken_; }
 
  private:
+  template <typename Call>
+  auto or_close(Call call);
+  void check_memory();
   Step ask_session(TimePoint now);
   void ask_kernel(TimePoint now);
   void check_for_reset(Step& step, TimePoint now);

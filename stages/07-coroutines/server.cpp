@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "app/stop_signal.hpp"
+#include "net/spare_memory.hpp"
 
 namespace stage07 {
 
@@ -38,7 +39,8 @@ Task Server::accept() {
 }
 
 void Server::start(Accepted accepted) {
-  if (!accepted.socket) return;
+  // A whole batch may come before any Connection that has ended is freed.
+  if (!accepted.socket || !has_spare_memory(spare_bytes_to_serve)) return;
   const int fd = accepted.socket.get();
   const auto connection = std::make_shared<Connection>(
       std::move(accepted), service_, stopping_, ring_, deadlines_, [this, fd] { woken_.post(fd); });

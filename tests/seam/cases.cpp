@@ -162,6 +162,23 @@ TEST_F(Seam, AStepThatSaysCloseOrHasNothingToSendEndsOnlyItsConnection) {
   }
 }
 
+TEST_F(Seam, LackOfMemoryInAnyCallEndsOnlyItsConnection) {
+  Peer other(serve("greedy"));
+  other.wait_until_offered();
+  std::vector<std::string> calls{"received", "next", "output", "sent"};
+  if (!subject.uses_tls()) calls.emplace_back("input_buffer");  // TLS has a buffer of its own
+  for (const std::string& call : calls) {
+    const bool uses_tls = false;  // There is no Session to shake hands with.
+    EXPECT_EQ(Peer(server(), Buffer::usual, "refused", uses_tls).drain(), 0U);
+    Peer peer(server());
+    peer.deliver(call);
+    peer.send_if_open(call);
+    peer.drain();
+    other.send("ping");
+    EXPECT_EQ(other.receive(4), "ping");
+  }
+}
+
 TEST_F(Seam, EachPartOfAServiceBelongsToOneThread) {
   if (is_stage("01") || is_stage("02")) {
     EXPECT_EQ(Peer(serve("parts")).receive_through("\n"), "whole\n");

@@ -57,6 +57,7 @@ std::unique_ptr<Service> make_service(const std::string& name, const ServiceSett
                                         {"alarm", opens<Alarm>(settings.timeout)},
                                         {"deaf", opens<Deaf>()},
                                         {"echo", opens<Echo>()},
+                                        {"greedy", opens<Greedy>()},
                                         {"hurried", opens<Hurried>()},
                                         {"last-words", opens<LastWords>()},
                                         {"member", opens_with_waker<Member>()},

@@ -222,6 +222,41 @@ class Abrupt : public CheckedSession {
   char order_ = 0;
 };
 
+/// Echoes, but runs out of memory in the call that its last input names.
+class Greedy : public CheckedSession {
+ public:
+  /// Every other one runs out at once.
+  Greedy() {
+    static std::atomic<int> opened = 0;
+    if (++opened % 2 == 0) throw std::bad_alloc();
+  }
+
+ private:
+  std::span<char> input_buffer(std::span<char> lent) override {
+    fail_in("input_buffer");
+    return lent;
+  }
+  void take(std::string_view bytes) override {
+    failing_call_ = bytes;
+    fail_in("received");
+    say(bytes);
+  }
+  Step decide(TimePoint /*now*/) override {
+    fail_in("next");
+    return {.receive = true};
+  }
+  Output output() override {
+    fail_in("output");
+    return CheckedSession::output();
+  }
+  void on_progress() override { fail_in("sent"); }
+  void fail_in(std::string_view call) const {
+    if (call == failing_call_) throw std::bad_alloc();
+  }
+
+  std::string failing_call_;
+};
+
 /// Says one line.
 class Says : public CheckedSession {
  public:

@@ -1,7 +1,5 @@
 // The system gives the broker less memory than its budgets allow.
 
-#include <sys/resource.h>
-
 #include "harness/fixture.hpp"
 
 namespace ladder::conformance {
@@ -12,14 +10,6 @@ class BrokerScarcity : public Broker {
   void SetUp() override {
     start();
     if (is_sanitized(server())) GTEST_SKIP() << "a sanitizer ends the program if memory runs out";
-  }
-
-  // Lets the server allocate this much more than it has.
-  void leave_memory(std::size_t bytes) {
-    server().settle();
-    const rlim_t most = number_after(server().proc("status"), "VmData:") * kib + bytes;
-    const rlimit limit{most, most};
-    ASSERT_EQ(::prlimit(server().pid(), RLIMIT_DATA, &limit, nullptr), 0);
   }
 
   // Sends `bytes` again and again, until the broker refuses `peer`.
@@ -37,7 +27,7 @@ TEST_F(BrokerScarcity, ALargeRequestThatDoesNotFitIsRefusedAndTheOthersAreServed
   BrokerPeer modest = add_client();
   std::vector<BrokerPeer> clients;
   while (clients.size() < 8) clients.push_back(add_client());
-  leave_memory(80 * mib);
+  server().leave_memory(80 * mib);
 
   const std::string request = message(pattern(16 * mib));
   for (BrokerPeer& client : clients) client.deliver(request.substr(0, 8 * kib));
@@ -51,7 +41,7 @@ TEST_F(BrokerScarcity, ALargeRequestThatDoesNotFitIsRefusedAndTheOthersAreServed
 TEST_F(BrokerScarcity, SmallRequestsCannotUseUpTheLastByte) {
   BrokerPeer modest = add_client();
   std::array greedy{add_client(), add_client()};
-  leave_memory(24 * mib);
+  server().leave_memory(24 * mib);
   send_until_refused(greedy[0], repeated(message(pattern(3000)), 100));
   send_until_refused(greedy[1], repeated(message("x"), 10'000));
   BrokerPeer worker = add_worker();
@@ -62,7 +52,7 @@ TEST_F(BrokerScarcity, AReplyThatDoesNotFitLosesTheWorkerAndNotTheJob) {
   BrokerPeer client = add_client();
   BrokerPeer lavish = add_worker();
   BrokerPeer heir = add_worker();
-  leave_memory(12 * mib);
+  server().leave_memory(12 * mib);
   client.send(message("job"));
   lavish.expect_message("job");
   lavish.send(frame_head(Kind::message, 16 * mib) + pattern(8 * kib));

@@ -81,7 +81,7 @@ TEST_F(Tls, PeersThatLeaveDuringTheHandshakeLeaveNothingOpen) {
 TEST_F(TlsTimeouts, ATrickleDoesNotProlongTheHandshake) {
   Peer raw = without_tls(start({{"--timeout", short_timeout_text}}));
   // A record of 16 KiB that would take far longer than the suite's patience.
-  raw.send(std::string("\x16\x03\x01\x40\x00", 5));
+  raw.send(std::string("\x16\x03\x01\x40\x00\x01\x00\x3f\xfc", 9));
   auto next_byte = Clock::now();
   wait_until("the server gives up on the handshake", [&] {
     if (Clock::now() >= next_byte) {

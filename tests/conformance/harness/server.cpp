@@ -174,6 +174,15 @@ void Server::leave_descriptors(std::size_t spare) const {
   transcript::record(fmt::format("set the server's descriptor limit to {}", limit.rlim_cur));
 }
 
+void Server::leave_memory(std::size_t bytes) const {
+  settle();
+  rlimit limit{};
+  checked(::prlimit(pid(), RLIMIT_DATA, nullptr, &limit), "prlimit");
+  limit.rlim_cur = number_after(proc("status"), "VmData:") * kib + bytes;
+  checked(::prlimit(pid(), RLIMIT_DATA, &limit, nullptr), "prlimit");
+  transcript::record(fmt::format("set the server's data limit to {} bytes", limit.rlim_cur));
+}
+
 std::string Server::proc(const std::string& name) const {
   return read_file(fmt::format("/proc/{}/{}", pid(), name));
 }

@@ -48,6 +48,8 @@ class Server : public Process {
   void wait_for_descriptor_count(std::size_t most) const;
   /// Sets its soft limit so that it can open only `spare` more descriptors.
   void leave_descriptors(std::size_t spare) const;
+  /// Sets its soft limit so that it can allocate only `bytes` more than it has.
+  void leave_memory(std::size_t bytes) const;
 
   /// A file in its /proc folder.
   std::string proc(const std::string& name) const;

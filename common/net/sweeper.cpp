@@ -1,26 +1,27 @@
-#include "broker/sweeper.hpp"
-
-#include <malloc.h>
+#include "net/sweeper.hpp"
 
 #include <chrono>
 #include <exception>
 
-namespace ladder::broker {
+#include "net/heap.hpp"
+
+namespace ladder {
 namespace {
 
-constexpr std::size_t worth_sweeping_bytes = 1024 * 1024;
 constexpr std::chrono::seconds sweep_delay{1};
 
 }  // namespace
 
-void Sweeper::note(std::size_t held_bytes) noexcept {
+void Sweeper::note(std::size_t in_use) noexcept {
+  if (running_) include_this_threads_heap();
   // If another thread changes the peak meanwhile, the exchange fails and the loop looks again.
-  std::size_t peak = peak_bytes_;
+  std::size_t peak = peak_;
   do {
-    if (held_bytes <= peak && peak - held_bytes < worth_sweeping_bytes) return;
-  } while (!peak_bytes_.compare_exchange_weak(peak, held_bytes));
-  if (held_bytes > peak) return;
+    if (in_use <= peak && peak - in_use < worth_sweeping_) return;
+  } while (!peak_.compare_exchange_weak(peak, in_use));
+  if (in_use > peak) return;
 
+  include_this_threads_heap();
   const std::lock_guard lock(mutex_);
   due_ = true;
   if (running_) return;
@@ -39,11 +40,11 @@ void Sweeper::run(const std::stop_token& stop) {
     stopped_.wait_for(lock, stop, sweep_delay, [] { return false; });
     if (stop.stop_requested()) break;
     lock.unlock();
-    pool_.drop_spares();
-    ::malloc_trim(0);  // free() alone gives back nothing that lies below a block in use
+    if (free_spares_) free_spares_();
+    return_freed_memory();
     lock.lock();
   }
   running_ = false;
 }
 
-}  // namespace ladder::broker
+}  // namespace ladder
