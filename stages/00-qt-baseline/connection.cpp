@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <new>
+#include <utility>
 
 #include "app/stop_signal.hpp"
 #include "net/file_piece.hpp"
@@ -14,11 +16,14 @@ constexpr qint64 bytes_per_turn = 1024 * 1024;
 
 }  // namespace
 
-Connection::Connection(QTcpSocket* socket, ConnectionLimit::Slot slot, Service& service)
+Connection::Connection(QTcpSocket* socket, ConnectionLimit::Slot slot, Service& service,
+                       Alarms& alarms)
     : slot_(std::move(slot)),
       socket_(socket),
+      fd_(static_cast<int>(socket->socketDescriptor())),
+      alarms_(alarms),
       // A queued call is safe from any thread, and Qt drops it if this object has gone by then.
-      session_(static_cast<int>(socket->socketDescriptor()), service.open_session([this] {
+      session_(fd_, service.open_session([this] {
         QMetaObject::invokeMethod(this, &Connection::serve, Qt::QueuedConnection);
       })) {
   socket_->setParent(nullptr);
@@ -32,9 +37,7 @@ Connection::Connection(QTcpSocket* socket, ConnectionLimit::Slot slot, Service& 
   // This also comes at end of input, when Qt has already closed the socket: no half-close.
   connect(socket, &QTcpSocket::disconnected, this, &Connection::close);
 
-  alarm_.setSingleShot(true);
-  alarm_.setTimerType(Qt::PreciseTimer);
-  connect(&alarm_, &QTimer::timeout, this, &Connection::serve);
+  alarms_.add(fd_, [this] { serve(); });
   serve();
 }
 
@@ -52,7 +55,7 @@ void Connection::serve() {
       send();  // Qt would take any amount. Waiting until it has none keeps its buffer small.
       if (flushed < bytes_per_turn) flushed += flush();
     } else {
-      return set_alarm(step.deadline);
+      return alarms_.no_later_than(fd_, step.deadline);
     }
   }
   close();
@@ -66,7 +69,7 @@ void Connection::receive() {
   session_.received({buffer.data(), static_cast<std::size_t>(got)});
 }
 
-void Connection::send() {
+void Connection::send() try {
   Output output = session_.output();
   FilePiece piece;
   if (!piece.read_into(output)) return session_.close();
@@ -80,6 +83,8 @@ void Connection::send() {
   }
   // This only queues them. The event loop sends them, in as many parts as it takes.
   if (socket_->write(bytes) < 0) session_.close();
+} catch (const std::bad_alloc&) {
+  session_.close();
 }
 
 // Sends what the socket takes now, and returns how much that was. The event loop might first find
@@ -97,14 +102,10 @@ qint64 Connection::flush() {
   return sent;
 }
 
-void Connection::set_alarm(TimePoint deadline) {
-  // To start a timer searches Qt's list of them all, and an alarm that rings early does no harm.
-  if (deadline == never || (alarm_.isActive() && alarm_time_ <= deadline)) return;
-  alarm_time_ = deadline;
-  alarm_.start(milliseconds_until(deadline));
-}
-
 void Connection::close() {
+  // A queued call may bring us here again, when another connection has the descriptor's number.
+  if (std::exchange(closed_, true)) return;
+  alarms_.remove(fd_);
   session_.close();
   socket_->disconnect(this);
   socket_->abort();

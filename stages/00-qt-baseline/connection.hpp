@@ -1,9 +1,9 @@
 #pragma once
 
 #include <QTcpSocket>
-#include <QTimer>
 #include <memory>
 
+#include "alarms.hpp"
 #include "net/listener.hpp"
 #include "net/socket_session.hpp"
 
@@ -15,7 +15,7 @@ using namespace ladder;
 class Connection : public QObject {
  public:
   /// Takes over `socket`.
-  Connection(QTcpSocket* socket, ConnectionLimit::Slot slot, Service& service);
+  Connection(QTcpSocket* socket, ConnectionLimit::Slot slot, Service& service, Alarms& alarms);
 
   /// Tells the Session that the server is shutting down.
   void stop();
@@ -25,14 +25,14 @@ class Connection : public QObject {
   void receive();
   void send();
   qint64 flush();
-  void set_alarm(TimePoint deadline);
   void close();
 
   ConnectionLimit::Slot slot_;
   std::unique_ptr<QTcpSocket> socket_;
+  const int fd_;
+  Alarms& alarms_;
   SocketSession session_;
-  QTimer alarm_;
-  TimePoint alarm_time_ = never;
+  bool closed_ = false;
 };
 
 }  // namespace stage00

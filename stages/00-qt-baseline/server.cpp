@@ -8,6 +8,11 @@
 #include "net/error.hpp"
 
 namespace stage00 {
+namespace {
+
+constexpr int stops_per_turn = 500;
+
+}  // namespace
 
 Server::Server(const Listener& listener, ConnectionLimit& limit, Service& service)
     : listener_(listener),
@@ -23,10 +28,8 @@ Server::Server(const Listener& listener, ConnectionLimit& limit, Service& servic
   // socket's first error: after one EAGAIN it would take EMFILE for another, and spin.
   connect(&acceptor_, &QTcpServer::newConnection, this, &Server::accept, Qt::QueuedConnection);
   // When accept() fails, as it does with no descriptor left, Qt pauses and leaves the rest to us.
-  connect(&acceptor_, &QTcpServer::acceptError, this, [this] {
-    QTimer::singleShot(milliseconds_until(Clock::now() + accept_pause), this,
-                       &Server::resume_accepting);
-  });
+  connect(&acceptor_, &QTcpServer::acceptError, this, &Server::pause_accepting);
+  alarms_.add(listener_.fd(), [this] { resume_accepting(); });
 }
 
 void Server::run() {
@@ -37,22 +40,28 @@ void Server::run() {
 void Server::accept() {
   if (stopping_) return;  // closing the acceptor has dropped the connection
   auto* connection =
-      new Connection(acceptor_.nextPendingConnection(), batch_.take_slot(), service_);
-  connections_.insert(connection);
-  connect(connection, &QObject::destroyed, this, [this, connection] { remove(connection); });
+      new Connection(acceptor_.nextPendingConnection(), batch_.take_slot(), service_, alarms_);
+  const std::uint64_t number = arrivals_++;
+  connections_[number] = connection;
+  connect(connection, &QObject::destroyed, this, [this, number] { remove(number); });
   resume_accepting();
+}
+
+void Server::pause_accepting() {
+  alarms_.no_later_than(listener_.fd(), Clock::now() + accept_pause);
 }
 
 void Server::resume_accepting() {
   if (stopping_) return;
   // Qt accepts before it tells us, so each connection's slot is taken in advance.
   if (batch_.reserved() == 0) batch_.reserve(limit_);
+  if (batch_.reserved() == 0) pause_accepting();
   acceptor_.setMaxPendingConnections(static_cast<int>(batch_.reserved()));
   acceptor_.resumeAccepting();
 }
 
-void Server::remove(Connection* connection) {
-  connections_.erase(connection);
+void Server::remove(std::uint64_t number) {
+  connections_.erase(number);
   resume_accepting();
   if (stopping_ && connections_.empty()) QCoreApplication::quit();
 }
@@ -62,8 +71,20 @@ void Server::stop() {
   stop_signal_.setEnabled(false);
   acceptor_.close();
   listener_.shut_down();
-  for (Connection* connection : connections_) connection->stop();
+  stop_connections_from(0);
   if (connections_.empty()) QCoreApplication::quit();
+}
+
+// Each goodbye and each close makes Qt search its lists of sockets, so thousands take seconds. The
+// loop gets a turn in between, for the replies that are under way. The oldest sockets go first,
+// because most of those searches start with them.
+void Server::stop_connections_from(std::uint64_t number) {
+  auto next = connections_.lower_bound(number);
+  for (int left = stops_per_turn; left > 0 && next != connections_.end(); --left, ++next) {
+    next->second->stop();
+  }
+  if (next == connections_.end()) return;
+  QTimer::singleShot(0, this, [this, rest = next->first] { stop_connections_from(rest); });
 }
 
 }  // namespace stage00

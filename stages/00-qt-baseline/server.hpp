@@ -2,8 +2,8 @@
 
 #include <QSocketNotifier>
 #include <QTcpServer>
-#include <QTimer>
-#include <unordered_set>
+#include <cstdint>
+#include <map>
 
 #include "connection.hpp"
 #include "net/accept_batch.hpp"
@@ -20,9 +20,11 @@ class Server : public QObject {
 
  private:
   void accept();
+  void pause_accepting();
   void resume_accepting();
-  void remove(Connection* connection);
+  void remove(std::uint64_t number);
   void stop();
+  void stop_connections_from(std::uint64_t number);
 
   const Listener& listener_;
   ConnectionLimit& limit_;
@@ -31,7 +33,9 @@ class Server : public QObject {
   QTcpServer acceptor_;
   QSocketNotifier stop_signal_;
   AcceptBatch batch_{listener_};
-  std::unordered_set<Connection*> connections_;  // each deletes itself
+  Alarms alarms_;
+  std::map<std::uint64_t, Connection*> connections_;  // in order of arrival; each deletes itself
+  std::uint64_t arrivals_ = 0;
   bool stopping_ = false;
 };
 

@@ -57,9 +57,9 @@ foreach(stage IN LISTS stages)
   # Alone, so that the times that they print mean something.
   ladder_stress_group(${stage} "${usual}" "http;broker" scale "*Scale.*" RUN_SERIAL ON)
   # Alone too. The server's limit on a stop is in real time, and here the stop is seconds of work.
-  ladder_stress_group(${stage} "${usual}" broker flood "BrokerFloodAtShutdown.*" RUN_SERIAL ON)
+  ladder_stress_group(${stage} "${usual}" broker flood "Broker*AtShutdown.*" RUN_SERIAL ON)
   ladder_stress_group(${stage} "${usual}" "http;broker" abuse
-                      "-Crowd.*:*Scale.*:BrokerFloodAtShutdown.*")
+                      "-Crowd.*:*Scale.*:Broker*AtShutdown.*")
   ladder_stress_group(${stage} "${modes}" "http;broker" faults "Faults.*")
   ladder_stress_group(${stage} "${file_modes}" http faults "Faults.*:HttpChanges.*")
 endforeach()

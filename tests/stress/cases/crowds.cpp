@@ -2,12 +2,16 @@
 
 #include <sys/resource.h>
 
+#include <csignal>
+#include <thread>
+
 #include "rig/stress.hpp"
 
 namespace ladder::stress {
 namespace {
 
 using Crowd = Stress;
+using BrokerCrowdAtShutdown = Stress;
 using Shortage = Stress;
 
 std::size_t hard_limit(decltype(RLIMIT_NOFILE) resource) {
@@ -38,6 +42,28 @@ std::size_t crowd_that_fits(std::size_t wanted) {
   wanted = std::min(wanted, hard_limit(RLIMIT_NOFILE) * 3 / 4);
   if (subject.mechanism != "threads") return wanted;
   return std::min(wanted, threads_allowed() * 2 / 3 / (is_http() ? 1 : 2));
+}
+
+TEST_F(BrokerCrowdAtShutdown, DoesNotCostAReplyThatIsUnderWay) {
+  stopped_on_purpose = true;
+  const std::size_t size = crowd_that_fits(amount(1000, 16'000));
+  open_empty({{"--max-connections", std::to_string(size + 8)}});
+  Clients crowd = gather(server(), size);
+  BrokerPeer client = new_client(server());
+  BrokerPeer worker = new_worker(server());
+  client.send(message("job"));
+  worker.expect_message("job");
+
+  const auto signalled = Clock::now();
+  server().signal(SIGTERM);
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  worker.send(message("reply"));
+  client.expect_message("reply");
+  const Seconds until_reply = Clock::now() - signalled;
+  EXPECT_EQ(server().wait(), 0);
+  report(
+      fmt::format("{} idle clients: a reply sent 0.5 s into the stop came at {:.2f} s, of {:.2f}",
+                  size, until_reply.count(), Seconds(Clock::now() - signalled).count()));
 }
 
 TEST_F(Crowd, TenThousandAreHeldAndServed) {
