@@ -30,7 +30,7 @@ from tools.lab.marks import Scheme
 from tools.lab.roster import Student
 from tools.lab.sandbox import Sandbox
 from tools.rig import processes
-from tools.setup import build
+from tools.setup import build, packages
 from tools.setup.errors import LadderError, UsageError, say
 from tools.setup.lock import locked
 from tools.setup.terminal import inert
@@ -173,6 +173,7 @@ def _rows(credits: Sequence[Credit], table: Gradebook | None) -> list[Row]:
 def _mark_all(marker: Marker, uploads: list[Upload], book: Markbook, jobs: int) -> None:
     if uploads:
         grader.prepare(marker.lab, marker.checkpoints)
+        packages.ensure(optional=["strace"] if marker.lab.is_own else [])
     start, pool = time.monotonic(), ThreadPoolExecutor(jobs)
     try:
         names = {pool.submit(marker.mark, upload): upload.name for upload in uploads}
@@ -241,6 +242,8 @@ def _sum_up(
     print(f"{', '.join(counts)}.\n{_about_the_sandbox(box)}.")
     beside = f"{gradebook.NAME}.csv and feedback" if table else "feedback"
     print(f"See {book.folder / markbook.TABLE}, and {beside} beside it.")
+    if any(result.questions for result in results.values()):
+        print(f"Questions for an oral exam, with answers, are in {book.folder / markbook.ORAL}.")
     return 1 if unmarked or doubts else 0
 
 

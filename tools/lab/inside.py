@@ -3,10 +3,11 @@
     inside.py build FOLDER SOURCE       builds a copy of SOURCE in FOLDER
     inside.py check FOLDER FLAG...      runs ./ladder check on what was built
     inside.py start FOLDER              runs the server for a moment, to show what it prints
+    inside.py oral FOLDER               records the server, and writes questions about it
 
 FOLDER is empty at the start, and is lost at the end. What must last goes through standard input,
 which is a file: `build` writes a tar archive there, which the others read. The outcome
-goes to standard output, as JSON. A student's code can reach neither of the two.
+goes to standard output, as JSON. A student's code can reach neither of the two while it is marked.
 """
 
 import ctypes
@@ -16,6 +17,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import BinaryIO
@@ -23,7 +25,7 @@ from typing import BinaryIO
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tools.commands import check
-from tools.lab import clutter, toolchains
+from tools.lab import clutter, oral, sandbox, toolchains
 from tools.rig import building, processes
 from tools.rig.naming import RUN_SCRIPT
 from tools.setup.arguments import Parser
@@ -44,7 +46,9 @@ find "$0" -name site-packages -prune >"$own/handed-in.pth"
 
 def main(action: str, folder: Path, *arguments: str) -> None:
     # Now no process of the same user can trace this one, or open its descriptors through /proc.
-    if ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, *map(ctypes.c_ulong, (0, 0, 0, 0))) != 0:
+    # But strace opens its log in that way. The questions come last, and change no mark.
+    flags = map(ctypes.c_ulong, (action == "oral", 0, 0, 0))
+    if ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, *flags) != 0:
         sys.exit("the grader cannot hide its descriptors")
     with _kept_from_children(0) as archive, _kept_from_children(1) as outcome:
         tempfile.tempdir = os.environ.pop(SCRATCH_VARIABLE)
@@ -57,7 +61,10 @@ def main(action: str, folder: Path, *arguments: str) -> None:
             result = _build(Path(arguments[0]), folder, archive)
         else:
             subprocess.run(["tar", "-x", "-C", folder], stdin=archive, check=True)
-            result = _check(folder, arguments) if action == "check" else _start(folder)
+            if action == "oral":
+                result = oral.questions(_server(folder, _without_user_id()))
+            else:
+                result = _check(folder, arguments) if action == "check" else _start(folder)
         outcome.write(json.dumps(result).encode())
 
 
@@ -90,16 +97,26 @@ def _build(source: Path, folder: Path, archive: BinaryIO) -> object:
     return None
 
 
-def _check(folder: Path, flags: tuple[str, ...]) -> object:
+def _without_user_id() -> list[str]:
+    """Root's sandbox has one only for strace. The student's code does not get it."""
+    return ["unshare", "--user"] if os.getuid() == sandbox.NOBODY else []
+
+
+def _server(folder: Path, under: Sequence[str] = ()) -> Path:
     server = folder / RUN_SCRIPT
     if limit := _limited():
+        limit = [*under, *limit]
         server = Path(tempfile.mkdtemp(), RUN_SCRIPT)
         server.write_text(f'#!/bin/sh\nexec {" ".join(limit)} {folder / RUN_SCRIPT} "$@"\n')
         server.chmod(0o755)
+    return server
+
+
+def _check(folder: Path, flags: tuple[str, ...]) -> object:
     results = Path(f"/proc/self/fd/{os.memfd_create('results')}")
     check.add_arguments(parser := Parser())
     try:
-        check.run(parser.parse([str(server), "--json", str(results), *flags]))
+        check.run(parser.parse([str(_server(folder)), "--json", str(results), *flags]))
     except LadderError as error:
         if not results.read_text():
             sys.exit(str(error))

@@ -22,6 +22,7 @@ FORMAT = 2
 STATE = "grading.json"
 TABLE = "marks.csv"
 EARLIER = "earlier"
+ORAL = "oral"
 LOCK = "lock"
 LEVELS_IN_FORMAT_1 = 8  # Of own-server.
 
@@ -39,6 +40,7 @@ class Result:
     work: str = ""
     checks: str = ""
     is_kept: bool = False  # From a version whose lab folders this one cannot check.
+    questions: str = ""  # For an oral exam, with their answers. For the teacher only.
 
 
 NOT_GRADED = Result("not graded yet; run the same command again", passed=None)
@@ -148,7 +150,9 @@ class Markbook:
         headings = map(report.heading, self.scheme.weights)
         titles = ["submission", "lab", "total", *headings, "reason", "student", "sandbox", "flags"]
         replace_file(self.folder / TABLE, csv_file([titles, *map(self._cells, self.rows)]))
-        self._save_feedback({_file_name(name): each for name, each in self.results.items()})
+        by_file = {_file_name(name): each for name, each in self.results.items()}
+        self._save_feedback(by_file)
+        self._save_questions({name: each for name, each in by_file.items() if each.questions})
 
     def _mark(self, result: Result, point: Checkpoint) -> float:
         is_case = point not in self.lab.checkpoints
@@ -182,6 +186,16 @@ class Markbook:
             mark = "no mark" if result.passed is None else f"{self.shown(result)} of {most} marks"
             body = inert(result.feedback or result.reason)
             replace_file(folder / name, f"{self.lab.name}: {mark}\n\n{body}\n".encode())
+
+    def _save_questions(self, by_file: Mapping[str, Result]) -> None:
+        folder = self.folder / ORAL
+        for path in folder.glob("*.txt"):
+            if path.name not in by_file:
+                path.unlink()
+        for name, result in by_file.items():
+            folder.mkdir(exist_ok=True)
+            title = "For the teacher. Below each question is what a recording of this server shows."
+            replace_file(folder / name, f"{title}\n\n{inert(result.questions)}\n".encode())
 
 
 def _file_name(submission: str) -> str:

@@ -109,6 +109,7 @@ class Marker:
                 Outcome(case, (case.title,)) if case.title in passed else one.check_briefly(case)
                 for case in self.checkpoints[len(whole) :]
             ]
+            questions = one.own_server.questions() if self.lab.is_own else ""
         feedback = [report.shown(outcome) for outcome in (*outcomes, *cases)]
         return Result(
             reason=report.reason([*outcomes, *cases]),
@@ -119,6 +120,7 @@ class Marker:
             sandbox="bubblewrap" if self.sandbox else "none",
             work=_digest_of(work),
             checks=self.checks,
+            questions=grader.without_private_paths(questions),
         )
 
 

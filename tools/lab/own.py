@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tools.lab import causes, inside, sandbox, toolchains
+from tools.lab import causes, inside, oral, sandbox, toolchains
 from tools.lab.cases import Failure
 from tools.lab.catalog import Tests
 from tools.lab.sandbox import Needs
@@ -20,7 +20,7 @@ from tools.lab.workshop import Setup
 from tools.rig import processes
 from tools.rig.building import BUILD_SCRIPT
 from tools.setup import environment
-from tools.setup.errors import UnavailableError
+from tools.setup.errors import LadderError, UnavailableError
 from tools.setup.paths import BUILD, ROOT
 
 MOST_TASKS = 256  # Processes and threads together. Level 8 allows 200.
@@ -29,6 +29,7 @@ GRADERS_TASKS = 32
 LAST_RESORT_SECONDS = 3600
 NO_START = re.compile("before it listened|has not called listen")
 MOST_FAILED_STARTS = 3
+MOST_QUESTIONS_CHARACTERS = 20_000
 # What programs say when they reach a limit of the sandbox.
 LIMITS = {
     "No space left on device": f"{sandbox.FOLDER_MIB} MiB of files in its folder, and in /tmp",
@@ -74,6 +75,17 @@ class OwnServer:
             else:
                 passed.append(result["name"])
         return tuple(passed), tuple(failures)
+
+    def questions(self) -> str:
+        """For an oral exam. Call it after the last check. It raises no error, which would cost the
+        student a mark that is already earned.
+        """
+        if not self._has_started:
+            return oral.not_recorded("it does not build, or does not listen")
+        try:
+            return str(self._inside("oral"))[:MOST_QUESTIONS_CHARACTERS]
+        except (LadderError, OSError, ValueError) as error:
+            return oral.not_recorded(str(error))
 
     def _hopeless(self) -> Failure | None:
         """What would fail every case. A server that never listens takes long to fail each."""
@@ -149,7 +161,9 @@ class OwnServer:
             size = sandbox.FOLDER_MIB << 20
             variables[inside.TASKS_VARIABLE] = str(MOST_TASKS)
             temporary = {folder: size + self._files_bytes, scratch: size}
-            needs = Needs(readable, temporary=temporary, environment=variables)
+            needs = Needs(
+                readable, temporary=temporary, environment=variables, user_id=action == "oral"
+            )
             around = box.for_program(needs, MOST_TASKS + GRADERS_TASKS)
         mode = "wb" if action == "build" else "rb"
         with self._built.open(mode) as built, tempfile.TemporaryFile() as answer:

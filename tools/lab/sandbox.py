@@ -36,6 +36,8 @@ class Needs:
     writable: Sequence[Path] = ()  # On the disk, where the sandbox cannot limit what is written.
     temporary: Mapping[Path, int] = field(default_factory=dict)  # Empty folders, and their bytes.
     environment: Mapping[str, str] = field(default_factory=dict)
+    # Root's sandbox has none otherwise, so that no namespace can be made in it. strace needs one.
+    user_id: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Sandbox:
             words += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
             words += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
             words += ["--inh-caps=-all", "--pdeathsig=keep", "unshare", "--user"]
+            words += ["--map-current-user"] * needs.user_id
         else:
             words += ["--unshare-user"]
         # Since Linux 5.14 each user namespace has its own count, so others' processes cost nothing.
