@@ -160,6 +160,9 @@ def never_reads(script: Script) -> None:
         if says_close(head := expect_status(client, status)) and status == 404:
             continue
         body = b"" if method == "HEAD" else client.body(head)
+        # This fills the client's window. Many short replies would make the server's socket grow.
+        client.send(script.request("small.bin", close=False))
+        client.stall()
         count = client.offer(one * DEEP_PIPELINE) // len(one)
         waiting.append((client, count, method, status, body))
         client.stall()
@@ -167,8 +170,9 @@ def never_reads(script: Script) -> None:
             expect_service(script, "and does not read")
     expect_sleep(script, "while clients do not read their replies")
     for client, count, method, status, body in waiting:
+        client.expect(200, site.files()["small.bin"])
         for number in range(count):
-            with saying(f"for request {number + 2:,} of {client.history.name}"):
+            with saying(f"for request {number + 3:,} of {client.history.name}"):
                 head = expect_status(client, status)
                 if method == "GET" and (got := client.body(head)) != body and status == 200:
                     raise FailedError(difference(got, body))

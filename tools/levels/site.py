@@ -24,6 +24,7 @@ def files() -> dict[str, bytes]:
         "two words.txt": b"A name with a space.\n",
         # Far more than a socket's buffer, which is 4 MiB at most by default.
         "large.bin": random.Random(0).randbytes(16 << 20),
+        "small.bin": random.Random(3).randbytes(12_000),
         "medium.bin": random.Random(1).randbytes(1_000_001),
         "other.bin": random.Random(2).randbytes(1_000_001),
         **{numbered(number): f"File number {number}.\n".encode() for number in range(NUMBERED)},

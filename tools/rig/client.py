@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from tools.rig.effort import allow
+from tools.rig.effort import BusyError, allow
 from tools.rig.far_end import far_end
 from tools.rig.loop import Loop
 from tools.rig.replies import Head, Input, Reading, Result, difference, shown
@@ -30,6 +30,7 @@ NARROW_SEGMENT_BYTES = 536
 NARROW_BUFFER_BYTES = 4 << 10
 # A server may look at its input and leave it unread, so this wait is short and cannot fail.
 READ_SECONDS = 0.25
+RETRANSMISSION_SECONDS = 120  # The longest that TCP waits before it tries again.
 KEPT_STEPS = 100
 NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 # No server can cause these.
@@ -176,8 +177,7 @@ class Client:
 
     def arrived_bytes(self) -> int:
         """How many it has not used, with those that its kernel holds."""
-        (waiting,) = struct.unpack("i", fcntl.ioctl(self.socket, termios.FIONREAD, bytes(4)))
-        return len(self.input.unread) + int(waiting)
+        return len(self.input.unread) + self._queued(termios.FIONREAD)
 
     def head(self) -> Head:
         self.history.begin_waiting()
@@ -263,8 +263,24 @@ class Client:
 
     def _await(self, events: int) -> None:
         wait = partial(self._loop.until_ready, self.socket, events)
-        if not allow(self._server, wait, self._patience):
-            raise TimeoutError
+        deadline = time.monotonic() + RETRANSMISSION_SECONDS
+        while not allow(self._server, wait, self._patience):
+            if not self._is_in_transit(events) and not wait(0):
+                raise TimeoutError
+            if time.monotonic() > deadline:
+                raise BusyError("the kernel did not deliver what was sent on loopback")
+
+    def _is_in_transit(self, events: int) -> bool:
+        """A full socket may drop a segment. The longer it stays full, the later TCP tries again."""
+        with self._unless_reset():
+            if end := far_end(self.socket):
+                is_coming = events == select.POLLIN and end.unsent_bytes > 0
+                is_awaited = end.inode != 0 and end.unread_bytes == 0
+                return is_coming or (is_awaited and self._queued(termios.TIOCOUTQ) > 0)
+        return False
+
+    def _queued(self, which: int) -> int:
+        return int(struct.unpack("i", fcntl.ioctl(self.socket, which, bytes(4)))[0])
 
     @contextmanager
     def _unless_reset(self) -> Iterator[None]:
