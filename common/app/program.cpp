@@ -16,6 +16,7 @@
 #include "net/error.hpp"
 #include "net/heap.hpp"
 #include "net/log.hpp"
+#include "net/spare_memory.hpp"
 #include "tls/service.hpp"
 
 namespace ladder {
@@ -149,6 +150,7 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
     keep_freed_memory();
     const std::unique_ptr<Service> service =
         guard_against_lack_of_memory(make_service(command.protocol, flags));
+    keep_reserve_for_this_thread();
     log.emplace(flags.service.log ? BackgroundLog::Lines::many : BackgroundLog::Lines::few);
     std::vector<std::unique_ptr<Service>> parts;
     const auto service_for_a_thread = [&]() -> Service& {

@@ -9,6 +9,7 @@
 
 #include "app/exit_status.hpp"
 #include "net/log.hpp"
+#include "net/spare_memory.hpp"
 
 namespace ladder {
 namespace {
@@ -35,7 +36,10 @@ void announce(const Listener& listener) {
 
 std::jthread start_thread(std::function<void()> body) {
   try {
-    return std::jthread(run_or_exit, std::move(body));
+    return std::jthread([body = std::move(body)] {
+      keep_reserve_for_this_thread();
+      run_or_exit(body);
+    });
   } catch (const std::system_error& error) {
     say("cannot start a thread: " + error.code().message() +
         "; lower --threads or raise `ulimit -u`");

@@ -16,6 +16,9 @@ inline constexpr std::size_t spare_bytes_to_accept = std::size_t{3} << 20;
 /// With less than this, it ends each connection that it is about to serve.
 inline constexpr std::size_t spare_bytes_to_serve = std::size_t{2} << 20;
 
+/// For a thread that lasts as long as the server. When `new` fails, it gets 256 KiB more, once.
+void keep_reserve_for_this_thread();
+
 /// Whether this thread could allocate so much more. It tries, and frees it again. malloc keeps that
 /// memory, so the next call makes no system call. The first refusal writes a line to the log.
 bool has_spare_memory(std::size_t bytes);
