@@ -13,7 +13,6 @@ from tools.setup import build
 from tools.setup.paths import BUILD, ROOT
 
 pytestmark = pytest.mark.slow("grader")
-slow = pytest.mark.slow("grader")
 
 EPOLL = "stages/03-epoll/epoll.cpp"
 HEADERS = "#include <unistd.h>\n#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n"
@@ -108,7 +107,6 @@ def test_the_command_that_a_failure_gives_stops_there_in_gdb(check, folder_of):
     assert "$1 = 42" in said
 
 
-@slow
 def test_a_server_can_be_stepped_through_while_its_test_waits(ladder, folder_of):
     test = "HttpMechanism.EpollWatchesAFullSocketForRoom http --threads 1 --file read"
     typed = "break Server::accept\ncontinue\nbacktrace\n"
@@ -123,7 +121,6 @@ def test_when_its_time_is_over_a_check_gives_the_marks_so_far(check, folder_of):
     assert results["score"] == 0 and "1 s were over" in done.stdout
 
 
-@slow
 def test_memory_is_capped_under_thread_sanitizer_too(check, folder_of):
     path = folder_of("works-on-x86") / "stages/02-thread-pool/spinlock.hpp"
     greed = "for (;;) { std::memset(new char[1 << 22], 1, 1 << 22); ::usleep(5000); }"
@@ -213,7 +210,6 @@ def test_check_passes_a_stage_and_fails_a_server_that_only_listens(ladder, tmp_p
     assert ladder("check", tmp_path / "nothing").returncode == 2
 
 
-@slow
 def test_an_export_builds_and_checks_itself(ladder, tmp_path):
     folder = tmp_path / "a class"
     folder.mkdir()

@@ -43,7 +43,8 @@ def result_of_call(call: Call) -> str:
     if re.fullmatch(r"\d+<.*", call.result):
         return f"descriptor {word.partition('<')[0]}"
     if not word.isdecimal():
-        return {"": "", "?": "it does not return"}.get(word, "an address" if "0x" in word else word)
+        is_address = re.fullmatch(r"0x\w{7,}", word)  # A shorter one is a set of flags.
+        return {"": "", "?": "it does not return"}.get(word, "an address" if is_address else word)
     if "FUTEX_WAKE" in call.arguments and call.name == "futex":
         return f"woke {some(int(word), 'thread')}"
     if "FUTEX_WAIT" in call.arguments and call.name == "futex":
