@@ -1,6 +1,7 @@
 #include "app/program.hpp"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -85,6 +86,16 @@ void check_file_flag(const Command& command, const std::string& flag) {
   }
 }
 
+// glibc gives each thread a heap of its own, which is faster. But under a limit, what a crowd has
+// left free in one heap is lost to the others, and the thread that accepts might never find enough.
+void share_one_heap_if_memory_is_limited() {
+  for (const auto resource : {RLIMIT_DATA, RLIMIT_AS}) {
+    rlimit limit{};
+    check(::getrlimit(resource, &limit), "getrlimit");
+    if (limit.rlim_cur != RLIM_INFINITY) ::mallopt(M_ARENA_MAX, 1);
+  }
+}
+
 std::unique_ptr<Service> make_service(const Protocol& protocol, const ServerFlags& flags) {
   ServiceSettings settings = flags.service;
   settings.cache_bytes = flags.cache_bytes / flags.threads;
@@ -148,6 +159,7 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
     const bool threads_given = command.line.given("--threads");
     if (!has_threads) flags.threads = 1;
     keep_freed_memory();
+    share_one_heap_if_memory_is_limited();
     const std::unique_ptr<Service> service =
         guard_against_lack_of_memory(make_service(command.protocol, flags));
     keep_reserve_for_this_thread();

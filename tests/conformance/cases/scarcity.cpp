@@ -1,5 +1,9 @@
 // A crowd wants more memory than the system gives the server, or leaves memory behind.
 
+#include <sys/resource.h>
+
+#include <algorithm>
+
 #include "harness/fixture.hpp"
 
 namespace ladder::conformance {
@@ -8,9 +12,14 @@ namespace {
 class Scarcity : public Conformance {
  protected:
   void SetUp() override {
-    if (is_sanitized(start({{"--max-connections", "900"}}))) {
-      GTEST_SKIP() << "a sanitizer ends the program if memory runs out";
-    }
+    // The server inherits a limit, as under `ulimit -d`. The test lowers it once it knows how far.
+    rlimit usual{};
+    ASSERT_EQ(::getrlimit(RLIMIT_DATA, &usual), 0);
+    const rlimit far_off{std::min(usual.rlim_cur, rlim_t{1} << 60), usual.rlim_max};
+    ASSERT_EQ(::setrlimit(RLIMIT_DATA, &far_off), 0);
+    const bool sanitized = is_sanitized(start({{"--max-connections", "900"}}));
+    ASSERT_EQ(::setrlimit(RLIMIT_DATA, &usual), 0);
+    if (sanitized) GTEST_SKIP() << "a sanitizer ends the program if memory runs out";
   }
 };
 
