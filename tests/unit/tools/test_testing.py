@@ -130,6 +130,6 @@ def test_every_program_that_a_test_would_skip_without_is_installed(monkeypatch):
 
     files = [*ROOT.glob("tests/**/*.py"), *ROOT.glob("tests/**/CMakeLists.txt")]
     text = "".join(file.read_text() for file in files)
-    looked_for = set(re.findall(r'(?:shutil\.which\("|command -v )([\w+-]+)', text))
+    looked_for = set(re.findall(r'(?:not shutil\.which\("|command -v )([\w+-]+)', text))
     assert {"doxygen", "spin"} <= looked_for
     assert looked_for <= {packages.PROGRAMS.get(name, name) for name in asked + build.TOOLCHAIN}

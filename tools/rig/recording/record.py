@@ -79,7 +79,8 @@ def _shown(clients: list[Client]) -> list[Client]:
     """The last of them is the one that acted last."""
     named = [client for client in clients if client.history.name != IDLE]
     by_activity = sorted(named, key=lambda client: client.history.last_time)
-    kept = {*named[:FIRST_CLIENTS], *by_activity[-LAST_CLIENTS:]}
+    first = named[:FIRST_CLIENTS]
+    kept = {*first, *[client for client in by_activity if client not in first][-LAST_CLIENTS:]}
     return [client for client in by_activity if client in kept]
 
 
