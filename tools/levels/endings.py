@@ -171,6 +171,25 @@ def stalled_client(script: Script) -> None:
     expect_drop(script, {"reads nothing": client}, STALLED_SECONDS)
 
 
+@ENDINGS.case(OURS, reading.LINGERING, idle_seconds=1)
+def client_that_stays(script: Script) -> None:
+    """After the last reply, it waits no longer than that for a silent client to close."""
+
+    def is_closed() -> bool:
+        end = far_end(client.socket)
+        return end is None or end.inode == 0
+
+    client = script.get("hello.txt")
+    with on_time(client):
+        client.expect(200, site.HELLO)
+    with suppress(OSError):  # After a reset it has no peer.
+        if not allow(script.server, partial(script.loop.until, is_closed), STALLED_SECONDS):
+            raise FailedError(
+                f"IDLE_SECONDS is 1, and {STALLED_SECONDS} s after its last reply it still has the"
+                " socket of a client that has not closed"
+            )
+
+
 @ENDINGS.case(OURS, reading.DEADLINES)
 def not_too_soon(script: Script) -> None:
     """It does not close a silent connection before `IDLE_SECONDS` have passed."""

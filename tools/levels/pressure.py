@@ -37,7 +37,7 @@ BURST = 40  # The least backlog that a runtime asks for is Java's 50.
 SPARE_DESCRIPTORS = 8
 RETRIES_A_SECOND = 300  # Of accept.
 DEEP_PIPELINE = 5000  # The shortest replies to so many overfill a narrow connection.
-BATCHES, BATCH_CLIENTS, CLIENT_REQUESTS = 10, 150, 10
+BATCHES, BATCH_CLIENTS, CLIENT_REQUESTS = 10, 500, 3
 LEAK_BYTES = 1 << 10  # For each request.
 
 
@@ -259,7 +259,7 @@ def is_connected(client: Client) -> bool:
 
 @PRESSURE.case(OURS, reading.LEAKS)
 def no_leak(script: Script) -> None:
-    """Its memory stops growing: it does not keep 1 KiB or more of each request."""
+    """Its memory stops growing: it keeps less than 1 KiB of a request, and 3 KiB of a client."""
     requests = BATCH_CLIENTS * CLIENT_REQUESTS
     serve_a_batch(script)
     last, growths = memory_bytes(script), []

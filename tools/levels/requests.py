@@ -2,18 +2,33 @@
 
 import os
 import socket
+from urllib.parse import quote
 
 from tools.levels import reading, site
 from tools.levels.case import OURS, Level
 from tools.levels.expectations import expect_service, expect_status, saying
+from tools.rig.client import Client
 from tools.rig.replies import shown
 from tools.rig.script import Script, request
-from tools.rig.site import SECRET
+from tools.rig.site import INDEX, SECRET
 from tools.setup.errors import FailedError, UnableError
 
 REPLY = Level(1, "Listen and reply")
 FILES = Level(2, "Files and 404")
 PIECES = Level(3, "Requests in pieces")
+
+
+def get_any_page(script: Script) -> Client:
+    """With --attach, `/` is the user's own folder, which may have no index.html."""
+    return script.get("" if script.site.prefix == "/" else "hello.txt")
+
+
+def expect_reply(script: Script, name: str, status: int, content: bytes | None = None) -> None:
+    """A server for one client at a time may wait for this one to close, before it takes another."""
+    with saying(f"for /{name}"):
+        client = script.get(name)
+        client.expect(status, content)
+        client.close()
 
 
 @REPLY.case(OURS, reading.LISTENING)
@@ -33,13 +48,13 @@ def port(script: Script) -> None:
 @REPLY.case("RFC 9112, 2.1 and 4", reading.HTTP)
 def head(script: Script) -> None:
     """`GET /` gets status 200: a status line, any fields, and an empty line, each with CR LF."""
-    expect_status(script.get(""), 200)
+    expect_status(get_any_page(script), 200)
 
 
 @REPLY.case("RFC 9112, 6.3 and 9.6", reading.HTTP)
 def body_then_close(script: Script) -> None:
     """The body is as long as the head says. After `Connection: close`, the server then closes."""
-    client = script.get("")
+    client = get_any_page(script)
     client.body(client.head())
     if more := client.rest():
         raise FailedError(f"after the end of the body came {shown(more)}")
@@ -49,37 +64,45 @@ def body_then_close(script: Script) -> None:
 def one_after_another(script: Script) -> None:
     """It answers 20 clients, each of which comes when the last has gone."""
     for _ in range(20):
-        client = script.get("")
+        client = get_any_page(script)
         client.expect(200)
         client.close()
 
 
 @FILES.case("RFC 9110, 9.3.1", reading.FILES)
 def file(script: Script) -> None:
-    """`GET /hello.txt` gets that file, and `/notes/today.txt` gets one in a folder."""
+    """`GET /hello.txt` gets that file, and `/notes/today.txt` gets one in a folder. `GET /` gets
+    `index.html`.
+    """
     for name in ("hello.txt", "notes/today.txt"):
-        script.get(name).expect(200, site.files()[name])
+        expect_reply(script, name, 200, site.files()[name])
+    if script.site.prefix == "/":
+        expect_reply(script, "", 200, INDEX)
 
 
 @FILES.case("RFC 9110, 8.1", reading.RECEIVING)
 def any_bytes(script: Script) -> None:
     """A file may hold any bytes, including zero bytes, or none."""
     for name in ("bytes.bin", "empty.txt"):
-        script.get(name).expect(200, site.files()[name])
+        expect_reply(script, name, 200, site.files()[name])
 
 
 @FILES.case("RFC 9110, 15.5.5", reading.FILES)
 def missing(script: Script) -> None:
     """A file that does not exist gets 404, and the server goes on."""
-    script.get("absent.txt").expect(404)
-    script.get("hello.txt").expect(200, site.HELLO)
+    expect_reply(script, "absent.txt", 404)
+    expect_service(script, "after a request for a missing file")
 
 
 @FILES.case("RFC 3986, 2.1 and 3.3", reading.rfc(3986, "2.1"))
 def escapes_and_query(script: Script) -> None:
-    """In a path, `%20` stands for a space. The path ends at any `?`."""
-    script.get("two%20words.txt").expect(200, site.files()["two words.txt"])
-    script.get("hello.txt?version=2").expect(200, site.HELLO)
+    """A path ends at any `?`. In it, `%` and two hexadecimal digits stand for one byte, as `%20`
+    does for a space. A `+` stands for itself.
+    """
+    expect_reply(script, "two%20words.txt", 200, site.files()["two words.txt"])
+    expect_reply(script, "hello.txt?version=2", 200, site.HELLO)
+    for name in site.ODD_NAMES:
+        expect_reply(script, quote(name, safe="+"), 200, site.files()[name])
 
 
 @FILES.case("RFC 9110, 9.3.2", reading.rfc(9110, "9.3.2"))
@@ -87,7 +110,8 @@ def head_method(script: Script) -> None:
     """`HEAD` gets the status and the `Content-Length` that `GET` would get, and no body."""
     for name, status in (("hello.txt", 200), ("bytes.bin", 200), ("absent.txt", 404)):
         client = script.get(name)
-        length = client.head().fields.get("content-length")
+        client.body(head := client.head())  # To leave sooner could raise SIGPIPE in the server.
+        length = head.fields.get("content-length")
         client.close()
         client = script.connect()
         client.send(script.request(name, method="HEAD"))
@@ -160,6 +184,7 @@ def two_pieces(script: Script) -> None:
             raise FailedError(f"it answered or closed when it had only {shown(whole[:cut])}")
         client.send(whole[cut:])
         client.expect(200, site.HELLO)
+        client.close()
 
 
 @PIECES.case("RFC 9112, 2.2", reading.SHORT_READS)

@@ -11,6 +11,8 @@ from tools.rig import site
 
 HELLO = b"Hello, and welcome.\n"
 NUMBERED = 50
+# Lost by a server that decodes a path as a form, or before it cuts off the query, or twice.
+ODD_NAMES = ("c++.txt", "why?.txt", "%41.txt")
 HUGE_BYTES = 1 << 30  # More than the cap on memory. The file is sparse, so it takes no space.
 
 
@@ -22,6 +24,7 @@ def files() -> dict[str, bytes]:
         "bytes.bin": bytes(range(256)) * 8,
         "notes/today.txt": b"A file in a folder.\n",
         "two words.txt": b"A name with a space.\n",
+        **{name: f"The file {name}\n".encode() for name in ODD_NAMES},
         # Far more than a socket's buffer, which is 4 MiB at most by default.
         "large.bin": random.Random(0).randbytes(16 << 20),
         "small.bin": random.Random(3).randbytes(12_000),

@@ -59,6 +59,14 @@ def test_level_one_needs_nothing_from_a_later_level(check, script):
     assert (level, list(failed)) == (1, ["2.file"])
 
 
+# As the book's first server does, it waits for one client to close before it takes the next.
+ONE_AT_A_TIME = (SERVERS / "threads.py").read_text().replace(").start()", ").run()")
+
+
+def test_three_levels_need_only_one_client_at_a_time(check, script):
+    assert check(script(ONE_AT_A_TIME), "--level", "3") == (3, {})
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -120,9 +128,11 @@ def test_mechanism_threads_takes_pythons_and_not_a_loop(check):
     assert "epoll" in check(SERVERS / "server.py", *flags)[1]["mechanism"]
 
 
-def test_attach_uses_a_running_server_and_leaves_it_and_its_folder(check, tmp_path):
+def test_attach_uses_a_running_server_and_leaves_it_and_its_folder(check, script, tmp_path):
     (site := tmp_path / "my site").mkdir()
-    program = building.built(naming.resolve(str(SERVERS / "threads.py")))
+    # The handout asks for no index.html but that of the top folder.
+    text = (SERVERS / "threads.py").read_text().replace("path.is_dir()", 'target == "/"')
+    program = building.built(naming.resolve(str(script(text))))
     with launch.started(program, Setup(site)) as server:
         assert check("--attach", str(server.port), "--serves", site, "--level", "2")[1] == {}
         results = json.loads((tmp_path / "results.json").read_text())
