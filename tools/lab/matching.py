@@ -109,7 +109,9 @@ class Matcher:
         # A word of their own row, such as a middle name, but not a name that they have used up.
         rest = [word for word in rest if word not in own or word in explained]
         if any(map(_is_distinctive, explained)):
-            return not self._name_words.intersection(rest)
+            # An ID may be mistyped, or be the course's number, beside a name that is misspelt.
+            is_like_another = self._alike(rest)[:1] not in ([], [student])
+            return not self._name_words.intersection(rest) and not is_like_another
         # Ann.zip is not certain to be from ann@example.edu while the class has another Ann.
         is_whole_name = bool(self._names[student]) and self._names[student] <= explained
         others = (name for one, name in self._names.items() if one != student)

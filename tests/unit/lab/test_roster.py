@@ -162,6 +162,8 @@ CLASS = """No.,Name,ID,Email
         ("Ida Holm and Li Li.zip", [1, 3]),
         ("Ida Holm 4003.zip", [1, 3]),
         ("Ida 4003.zip", [1, 3]),
+        ("Raul Pena 4005.zip", 5),
+        ("Raul Pena 4006.zip", [6, 5]),
         ("smithjo_4003_9_lab.zip", [3]),
         ("Jo Smith 2026.zip", [7]),
         ("hw_1_4006_a.zip", [6]),
