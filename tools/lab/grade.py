@@ -1,6 +1,7 @@
 """./ladder lab grade: checks the command line and the sandbox, before a class is marked."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -73,8 +74,8 @@ def _submissions(args: argparse.Namespace) -> list[Path]:
         raise UsageError(f"{folder} is not a folder; if it is the class's archive, unpack it first")
     if (folder / project.MANIFEST).exists():
         raise UsageError(f"{folder} is one student's folder; give the folder that holds them all")
-    ours = {path.resolve() for path in (args.out, args.roster) if path}
-    paths = [path for path in sorted(folder.iterdir()) if path.resolve() not in ours]
+    ours = {os.path.realpath(path) for path in (args.out, args.roster) if path}
+    paths = [path for path in sorted(folder.iterdir()) if os.path.realpath(path) not in ours]
     paths = [path for path in paths if not path.name.startswith((".", "__MACOSX"))]
     if not 0 < len(paths) <= MAX_FILES:
         raise UsageError(f"{folder} must hold from 1 to {MAX_FILES:,} files or folders")

@@ -219,6 +219,13 @@ def test_could_not_tell_is_no_mark_and_is_tried_again(course, monkeypatch):
     assert course.totals() == {"Ida Holm": "100", "Sid Rao": "50"}
 
 
+def test_a_link_to_itself_does_not_stop_the_class(course):
+    course.hand_in("Ida Holm")
+    (course.folder / "loop").symlink_to("loop")
+    assert course.grade(*TWO) == 1
+    assert course.totals() == {"Ida Holm": "100", "loop": ""}
+
+
 def test_regrading_keeps_the_marks_as_they_were(course):
     course.hand_in("a", "1")
     course.hand_in("b", "2")
