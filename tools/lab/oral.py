@@ -34,7 +34,8 @@ QUEUES = ("io_uring_enter", "io_submit")
 HOUSEKEEPING = (
     *("brk", "mmap", "munmap", "mprotect", "madvise", "futex", "rseq", "set_robust_list"),
     *("rt_sigprocmask", "rt_sigaction", "rt_sigreturn", "sigaltstack", "getpid", "gettid"),
-    *("clock_gettime", "getrusage", "sched_getaffinity", "sched_yield", "tgkill"),
+    *("clock_gettime", "getrusage", "sched_getaffinity", "sched_yield", "tgkill", "mremap"),
+    "nanosleep",  # Go's monitor thread. A program's own sleep is clock_nanosleep.
 )
 
 Answer = Callable[[Recording], list[str]]  # It gives no lines if the recording does not show it.

@@ -6,7 +6,7 @@ here=$(dirname -- "$(readlink -f -- "$0")")
 # exec "$here/build/server" "$@"
 # exec python3 "$here/server.py" "$@"
 # exec node "$here/server.js" "$@"
-# exec java -cp "$here/build" Server "$@"
+# exec java -Xmx256m -cp "$here/build" Server "$@"
 
 echo "run.sh is not written yet" >&2
 exit 1
