@@ -1,6 +1,9 @@
 #include "http/backlog.hpp"
 
+#include <pthread.h>
+
 #include <array>
+#include <new>
 #include <utility>
 
 namespace ladder::http {
@@ -13,13 +16,35 @@ struct Spares {
   std::size_t count = 0;
 };
 
-thread_local Spares spares;
+// Only a pointer: glibc allocates to register a thread_local's destructor, and aborts if it cannot.
+// The destructor of a key frees it instead.
+thread_local Spares* spares = nullptr;
+
+void make_spares() {
+  static pthread_key_t key;
+  static const int error =
+      ::pthread_key_create(&key, [](void* /*made*/) { delete std::exchange(spares, nullptr); });
+  if (error != 0) return;
+  spares = new (std::nothrow) Spares;
+  ::pthread_setspecific(key, spares);
+}
+
+std::vector<char> take_spare() {
+  if (spares == nullptr || spares->count == 0) return {};
+  return std::move(spares->buffers[--spares->count]);
+}
+
+void keep_spare(std::vector<char> buffer) {
+  if (spares == nullptr) make_spares();
+  if (spares == nullptr || spares->count == spares->buffers.size()) return;
+  spares->buffers[spares->count++] = std::move(buffer);
+}
 
 }  // namespace
 
 void Backlog::append(std::string_view bytes) {
   if (bytes.empty()) return;
-  if (empty() && spares.count > 0) bytes_ = std::move(spares.buffers[--spares.count]);
+  if (empty()) bytes_ = take_spare();
   // Closing the gap only when it is half the buffer moves each byte once at most, on average.
   if (start_ > bytes_.size() / 2) {
     bytes_.erase(bytes_.begin(), bytes_.begin() + std::exchange(start_, 0));
@@ -34,9 +59,7 @@ void Backlog::keep_last(std::size_t count) {
   start_ = 0;
   std::vector<char> buffer = std::exchange(bytes_, {});
   buffer.clear();
-  if (spares.count < spares.buffers.size() && buffer.capacity() <= max_spare_bytes) {
-    spares.buffers[spares.count++] = std::move(buffer);
-  }
+  if (buffer.capacity() <= max_spare_bytes) keep_spare(std::move(buffer));
 }
 
 }  // namespace ladder::http

@@ -31,8 +31,8 @@ std::uint64_t searches = 0;
 
 // Each thread allocates from a heap of its own, and the spare memory may all lie in the others'.
 // So that it can still refuse a client or end a connection, a thread keeps a block to give up.
+// It has no destructor: glibc allocates to register one for each thread, and aborts if it cannot.
 struct Reserve {
-  ~Reserve() { std::free(block); }
   bool is_wanted = false;
   void* block = nullptr;
 };
