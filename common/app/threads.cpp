@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <future>
 #include <system_error>
 
 #include "app/exit_status.hpp"
@@ -20,6 +21,11 @@ namespace {
   std::_Exit(status);
 }
 
+[[noreturn]] void exit_for_lack_of_memory() {
+  say("too little memory to serve; lower --threads, or raise `ulimit -d` or -v");
+  exit_now(1);
+}
+
 }  // namespace
 
 std::size_t usable_cpus() {
@@ -30,19 +36,27 @@ std::size_t usable_cpus() {
 }
 
 void announce(const Listener& listener) {
+  if (!has_spare_memory(spare_bytes_to_accept)) exit_for_lack_of_memory();
   std::printf("listening on %s\n", listener.address().to_string().c_str());
   std::fflush(stdout);
 }
 
+// A thread without memory could not even say so. It tells this one, which has a reserve.
 std::jthread start_thread(std::function<void()> body) {
   try {
-    return std::jthread([body = std::move(body)] {
+    std::promise<bool> result;
+    std::future<bool> has_memory = result.get_future();
+    std::jthread thread([body = std::move(body), result = std::move(result)]() mutable {
+      if (!has_spare_memory(spare_bytes_to_serve)) return result.set_value(false);
       keep_reserve_for_this_thread();
+      result.set_value(true);
       run_or_exit(body);
     });
+    if (!has_memory.get()) exit_for_lack_of_memory();
+    return thread;
   } catch (const std::system_error& error) {
     say("cannot start a thread: " + error.code().message() +
-        "; lower --threads or raise `ulimit -u`");
+        "; lower --threads, or raise `ulimit -u` or -d");
     exit_now(1);
   }
 }

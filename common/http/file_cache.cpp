@@ -10,12 +10,21 @@
 
 #include "http/handler.hpp"
 #include "net/cache_descriptors.hpp"
+#include "net/spare_memory.hpp"
 
 namespace ladder::http {
 namespace {
 
 // What an entry costs besides its path and contents: its head, its record and its place in the map.
 constexpr std::size_t bookkeeping_bytes = 512;
+
+// Only a request drops old entries. So a cache that took the memory that is needed to accept a
+// client would keep it for ever. To look costs system calls, so we do it once for each step.
+bool may_grow(std::size_t from_bytes, std::size_t to_bytes) {
+  constexpr std::size_t step_bytes = 256 * 1024;
+  constexpr std::size_t spare_bytes_to_cache = std::size_t{8} << 20;
+  return from_bytes / step_bytes == to_bytes / step_bytes || has_spare_memory(spare_bytes_to_cache);
+}
 
 // The limit on descriptors is the process's, so the caches of all threads share one count.
 std::atomic<std::size_t> all_memory_files = 0;
@@ -101,7 +110,7 @@ std::shared_ptr<FileCache::Entry> FileCache::load(std::string_view path, const F
                                                   TimePoint now) {
   if (file.size > max_file_bytes) return nullptr;
   const std::size_t cost = file.size + path.size() + bookkeeping_bytes;
-  if (used_ + cost > capacity_) return nullptr;
+  if (used_ + cost > capacity_ || !may_grow(used_, used_ + cost)) return nullptr;
 
   auto entry = std::make_shared<Entry>(*this, cost);
   entry->bytes = std::make_unique_for_overwrite<char[]>(file.size);

@@ -12,18 +12,25 @@ namespace {
 class Scarcity : public Conformance {
  protected:
   void SetUp() override {
-    // The server inherits a limit, as under `ulimit -d`. The test lowers it once it knows how far.
+    if (is_sanitized(start_under_a_limit({{"--max-connections", "900"}}))) {
+      GTEST_SKIP() << "a sanitizer ends the program if memory runs out";
+    }
+  }
+
+  // The server inherits a limit, as under `ulimit -d`. The test lowers it once it knows how far.
+  Server& start_under_a_limit(const Flags& flags) {
     rlimit usual{};
-    ASSERT_EQ(::getrlimit(RLIMIT_DATA, &usual), 0);
+    checked(::getrlimit(RLIMIT_DATA, &usual), "getrlimit");
     const rlimit far_off{std::min(usual.rlim_cur, rlim_t{1} << 60), usual.rlim_max};
-    ASSERT_EQ(::setrlimit(RLIMIT_DATA, &far_off), 0);
-    const bool sanitized = is_sanitized(start({{"--max-connections", "900"}}));
-    ASSERT_EQ(::setrlimit(RLIMIT_DATA, &usual), 0);
-    if (sanitized) GTEST_SKIP() << "a sanitizer ends the program if memory runs out";
+    checked(::setrlimit(RLIMIT_DATA, &far_off), "setrlimit");
+    Server& started = start(flags);
+    checked(::setrlimit(RLIMIT_DATA, &usual), "setrlimit");
+    return started;
   }
 };
 
 using HttpCrowd = Http;
+using HttpScarcity = Http;
 
 // Each peer sends the start of a TLS record, or as much of a request as the server has to keep.
 TEST_F(Scarcity, ACrowdThatUsesUpTheMemoryDoesNotEndTheServer) {
@@ -50,6 +57,37 @@ TEST_F(Scarcity, ACrowdThatUsesUpTheMemoryDoesNotEndTheServer) {
   server().wait_for_descriptor_count(descriptors);
   // With so little memory the broker may refuse a request, as it should.
   if (subject.protocol == "broker") server().leave_memory(64 * mib);
+  expect_service();
+}
+
+TEST_F(Scarcity, AServerThatCouldAcceptNobodyDoesNotStart) {
+  const Flags flags{{"--threads", "1"}};
+  start_under_a_limit(flags).settle();
+  // This includes the 3 MiB that it must have to spare.
+  const std::size_t needed_kib = number_after(server().proc("status"), "VmData:");
+
+  std::vector<std::string> command = server_command(flags);
+  const std::string limit = "ulimit -d " + std::to_string(needed_kib - 2048);
+  command.insert(command.begin(), {"sh", "-c", limit + " && exec \"$@\"", "sh"});
+  Process& refused = run(command);
+  EXPECT_EQ(refused.wait(), 1);
+  EXPECT_EQ(refused.standard_output(), "");
+  EXPECT_TRUE(contains(refused.standard_error(), "too little memory")) << refused.standard_error();
+}
+
+TEST_F(HttpScarcity, ACacheLeavesMemoryForClients) {
+  constexpr int files = 24;
+  const std::string content = pattern(mib - 1);
+  for (int i = 0; i < files; ++i) put(std::to_string(i), content);
+  if (is_sanitized(serve())) GTEST_SKIP() << "a sanitizer ends the program if memory runs out";
+  HttpClient client = connect();
+  EXPECT_EQ(client.get("/").body, home);
+  server().leave_memory(subject.mechanism == "threads" ? 40 * mib : 12 * mib);
+
+  // One byte is enough to have the whole file cached, and all are asked for before any expires.
+  for (int i = 0; i < files; ++i) {
+    ASSERT_EQ(client.get("/" + std::to_string(i), "Range: bytes=0-0\r\n").status, 206);
+  }
   expect_service();
 }
 
