@@ -131,7 +131,7 @@ def test_a_level_goes_on_past_a_failed_case():
         outcome = one.check(OWN.checkpoints[1], go_on=True)
     assert outcome.failures[0].test == "2.missing"
     assert f"Read next: {runner.case_named('2.missing').read}" in report.details(outcome)
-    assert {"2.file", "2.head-method"} <= set(outcome.passed_tests)
+    assert {"2.file", "2.escapes-and-query"} <= set(outcome.passed_tests)
 
 
 def test_rust_is_found_though_it_is_not_on_path(check):
