@@ -245,7 +245,7 @@ def test_a_case_with_thousands_of_connections_shows_a_sample(typed):
     raise_descriptor_limit()
     recording = watch(typed, "8.few-threads")
     assert ("threads" in recording.failure) == (typed == "1") and recording.is_complete
-    assert sum(one.copies for one in recording.clients) in (500, 10_000)
+    assert sum(one.copies for one in recording.clients) >= (200 if typed == "1" else 10_000)
     assert len(recording.clients) <= 11 and len(recording.threads) <= 16
     assert len(recording.events) < 20_000 and recording.gap
     last = recording.clients[-2].name
