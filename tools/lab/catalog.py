@@ -232,9 +232,16 @@ def _tests(lines: str, about: configparser.SectionProxy) -> tuple[Tests, ...]:
         sanitizer = "tsan" if names.startswith("tsan ") else about.get("sanitizer", "")
         suite, *patterns = names.removeprefix("tsan ").split()
         target = Stage(about["stage"]).target if suite in ("http", "broker") else suite
-        all_flags = f"{about.get('flags', '')}{dashes}{flags}".split()
+        all_flags = _merged(about.get("flags", ""), f"{dashes}{flags}")
         found.append(Tests(suite, tuple(patterns), tuple(all_flags), sanitizer, target))
     return tuple(found)
+
+
+def _merged(usual: str, own: str) -> list[str]:
+    """A server refuses a flag that is given twice, so a test's own replaces the lab's."""
+    replaced = set(own.split())
+    kept = [each for each in re.split(r"\s(?=--)", usual) if not replaced & set(each.split()[:1])]
+    return " ".join([*kept, own]).split()
 
 
 def _line(text: str) -> str:
