@@ -9,7 +9,9 @@ from running import PATIENCE, connect, run, serving, settle
 from tools.setup.paths import BUILD
 
 MIB = 1024 * 1024
-needs_redis_cli = pytest.mark.skipif(not shutil.which("redis-benchmark"), reason="install redis-tools")
+needs_redis_cli = pytest.mark.skipif(
+    not shutil.which("redis-benchmark"), reason="install redis-tools"
+)
 
 
 @pytest.fixture

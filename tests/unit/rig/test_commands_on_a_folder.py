@@ -19,7 +19,8 @@ SCRIPTS = {
 def test_all_five_commands_take_the_folder(ladder, tmp_path, source):
     folder = tmp_path / "my server"
     assert ladder("lab", "start", "own-server", folder).returncode == 0
-    shutil.copy(ROOT / "tests" / "levels" / source, folder)
+    for name in (source, "session.h"):
+        shutil.copy(ROOT / "tests" / "levels" / name, folder)
     for name, text in zip(("build.sh", "run.sh"), SCRIPTS[source], strict=True):
         (folder / name).write_text(text)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
+from statistics import multimode
 
 from tools.rig import site
 from tools.rig.client import History
@@ -18,7 +19,7 @@ from tools.watch.trace.model import Event, Trace
 
 FILE_BYTES = 4096
 # The first request warms the server up, and now and then one pays for a timed chore, such as
-# refreshing a cache. So several are played, and the one with the fewest calls is kept.
+# refreshing a cache. So several are played, and one with the usual number of calls is kept.
 ROUNDS = 6
 KEPT_EVENTS = 30  # At each end of the trace of a server that has failed.
 BEGINS, GOES_ON = "begins", "goes on"  # What a step does to a round.
@@ -49,7 +50,8 @@ def trace_of(subject: Subject, workload: str) -> Trace:
     # Where calls were left out, a round would seem to have few.
     whole = [(start, end) for start, end in rounds if start >= max(recording.gap, default=0)]
     traces = [trace(events_of(recording, start, end)) for start, end in whole or rounds[-1:]]
-    return min(traces, key=lambda one: one.calls)
+    usual = min(multimode(one.calls for one in traces))
+    return next(one for one in traces if one.calls == usual)
 
 
 def _shortened(events: list[Event]) -> list[Event]:
