@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 from tools.levels import command as levels
 from tools.rig import building, naming, processes
@@ -85,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
 def run_suite(command: list[str]) -> int:
     with (
         processes.leaving_none_behind(),
-        processes.Process(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as suite,
+        processes.Process(command, stdout=subprocess.PIPE, stderr=sys.stderr.fileno()) as suite,
     ):
         suite.guard(processes.MEMORY_MIB << 20)
         # After a failure, GoogleTest has two such lines for each test that it does not run.

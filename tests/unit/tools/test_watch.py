@@ -233,7 +233,8 @@ def test_a_case_ends_at_its_failure_and_the_check_gives_the_command(ladder, own_
     program = own_server(f"{WHOLE_REQUEST}; reply(client)")
     said = ladder("check", program, "--level", "2").stdout
     words = shlex.split(re.search(r"Watch it fail: \./ladder (.*)", said)[1])
-    assert "The case fails here: the body has 2 bytes" in ladder(*words, "--out", tmp_path).stdout
+    shown = ladder(*words, "--out", tmp_path).stdout
+    assert re.search("The case fails here: .*the body has 2 bytes", shown)
     assert 'class="band failure"' in (tmp_path / "watch.html").read_text()
     passing = watch(program, "1.head")
     assert (passing.failure, passing.is_complete) == ("", True)
