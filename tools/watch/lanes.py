@@ -82,7 +82,7 @@ def _label(event: Event) -> str:
 def colours(show: Show) -> dict[str, Colour]:
     """A client has the same colour with every server."""
     clients = (one for recording in show.recordings for one in recording.clients)
-    names = dict.fromkeys(one.name for one in clients if one.role != "disk")
+    names = dict.fromkeys(one.name for one in clients if one.role not in ("disk", "others"))
     return dict(zip(names, cycle(PALETTE)))
 
 
