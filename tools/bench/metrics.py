@@ -39,6 +39,8 @@ METRICS = {
     "server_busy": Metric("Server busy", "%", better=""),
     "load_busy": Metric("Load generator busy", "%", better=""),
     "load_bound": Metric("Limited by the load generator", better=""),
+    "share_used": Metric("Share of a core used", "%", better=""),
+    "share_missed": Metric("Had another share than was set", better=""),
     "syscalls": Metric("System calls per request"),
     "switches": Metric("Context switches per request"),
     "peak_mib": Metric("Peak memory", "MiB"),
@@ -103,6 +105,7 @@ PHRASES = {
     "descriptors": "{} idle descriptors",
     "skipped": "{} skipped",
     "tls": "TLS {}",
+    "share": "{}% of a core",
 }
 AXES = {
     "clients": "Concurrent clients",
@@ -113,6 +116,7 @@ AXES = {
     "descriptors": "Idle descriptors",
     "skipped": "Messages skipped",
     "tls": "TLS",
+    "share": "Share of a core, %",
 }
 
 

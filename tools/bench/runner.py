@@ -1,6 +1,7 @@
 """Takes a suite's experiments through their rounds."""
 
 import random
+import statistics
 import time
 from contextlib import ExitStack
 
@@ -33,6 +34,17 @@ def run_suite(
             results.notes.insert(0, warning)
         results.seconds = round(time.monotonic() - start, 1)
         results.cells = [cell for cell in results.cells if cell.runs or cell.void or cell.unable]
+
+
+def _check_share(cell: Cell, rounds: int) -> None:
+    """A stall of the machine can spoil one round. The medians hold until half are spoiled."""
+    missed = sum(cell.values("share_missed"))
+    if 2 * missed >= rounds:
+        used = statistics.median(cell.values("share_used"))
+        raise FailedError(
+            f"in {missed:.0f} of {rounds} rounds it did not have {cell.case['share']}% of a core; "
+            f"it used about {used:.0f}%"
+        )
 
 
 class _Runner:
@@ -71,10 +83,12 @@ class _Runner:
             self.has_warned = True
 
     def _run_once(self, experiment: Experiment, contender: Contender, cell: Cell) -> None:
-        trial = Trial(self.bench, contender, not cell.runs, self.lasting)
+        share = int(experiment.case.get("share", 0))
+        trial = Trial(self.bench, contender, not cell.runs, self.lasting, share)
         try:
             experiment.run(trial)
             cell.add(trial.figures)
+            _check_share(cell, experiment.rounds)
         except UnavailableError as error:
             self.results.skipped[contender.name] = trial.scrub(str(error))
             self.progress.warn(f"going on without {contender.name}: {error}")

@@ -15,13 +15,13 @@ from tools.bench.contenders import Contender
 from tools.bench.context import Bench
 from tools.bench.loads import Load, Reading
 from tools.bench.results import Figures
-from tools.rig import launch, ports, processes, usage
+from tools.rig import launch, ports, processes, share, usage
 from tools.rig.processes import Command, Ended, Process
 from tools.rig.server import Server
 from tools.rig.usage import Meter
 from tools.rig.ways import Setup
 from tools.setup import packages
-from tools.setup.errors import FailedError
+from tools.setup.errors import FailedError, UnableError
 
 SATURATED = 85  # Percent of a CPU.
 GRACE_SECONDS = 6  # A stage may take 5 to finish its replies.
@@ -41,12 +41,19 @@ class Lasting:
 
 
 class Trial:
-    """A suite's handle on one run. It leaves the outcome in `figures`, or raises FailedError."""
+    """A suite's handle on one run. It leaves the outcome in `figures`, or raises FailedError.
 
-    def __init__(self, bench: Bench, contender: Contender, first: bool, lasting: Lasting) -> None:
+    `share` is the percentage of one core that the server has while it is watched, or 0 for no
+    limit. An experiment asks for one with the condition "share" in its case.
+    """
+
+    def __init__(
+        self, bench: Bench, contender: Contender, first: bool, lasting: Lasting, share: int = 0
+    ) -> None:
         self.bench = bench
         self.contender = contender
         self.first = first  # Whether this is the cell's first round.
+        self.share = share
         self.placement = machine.place(1, bench.cores)
         self.figures: Figures = {}
         self.commands: dict[str, str] = {}
@@ -64,6 +71,10 @@ class Trial:
         """A fresh server, so that no run inherits another's memory or caches."""
         cores, threads = self.bench.cores, setup.threads or 1
         self.placement = machine.place(threads, cores) if pinned else machine.anywhere(cores)
+        if self.share:
+            if reason := why_no_share(self.bench):
+                raise UnableError(f"it cannot be given a share of a core: {reason}")
+            self.placement = machine.place(1, cores)
         if self.contender.remote:
             yield self.contender.remote
             return
@@ -200,21 +211,49 @@ class Trial:
 
     @contextmanager
     def watching(self) -> Iterator[list[usage.Usage]]:
-        """Reads the server's usage before and after, and once between, while its threads live."""
+        """Reads the server's usage before and after, and once between, while its threads live.
+
+        Meanwhile the server is held to its share of a core, if it has one.
+        """
         if not (meter := self.meter):
             yield []
             return
-        readings = [meter.read()]
-        glance = threading.Timer(GLANCE_AFTER_SECONDS, lambda: readings.append(meter.read()))
-        if len(readings[0].thread_ns) > GLANCE_MAX_THREADS:
-            glance.cancel()  # Reading so many would disturb the load.
-        glance.start()
-        try:
+        if not self.share:
+            with _reading(meter) as readings:
+                yield readings
+            return
+        [cpu] = self.placement.server
+        limit = share.limited(meter.process, cpu, self.share, self.contender.forks)
+        with limit as given, _reading(meter) as readings:
+            start = time.monotonic()
             yield readings
-        finally:
-            glance.cancel()
-            glance.join()
-        readings.append(meter.read())
+            seconds = time.monotonic() - start
+        if (cpu_ns := usage.cpu_ns(readings)) is not None:
+            used = cpu_ns / 1e7 / seconds
+            self.figures |= {"share_used": used, "share_missed": float(not given.was_given(used))}
+
+
+@contextmanager
+def _reading(meter: Meter) -> Iterator[list[usage.Usage]]:
+    readings = [meter.read()]
+    glance = threading.Timer(GLANCE_AFTER_SECONDS, lambda: readings.append(meter.read()))
+    if len(readings[0].thread_ns) > GLANCE_MAX_THREADS:
+        glance.cancel()  # Reading so many would disturb the load.
+    glance.start()
+    try:
+        yield readings
+    finally:
+        glance.cancel()
+        glance.join()
+    readings.append(meter.read())
+
+
+def why_no_share(bench: Bench) -> str | None:
+    if bench.remote:
+        return "the server was not started by the benchmark"
+    if machine.place(1, bench.cores).shared:
+        return "the server and the load have only one CPU between them"
+    return None
 
 
 def is_load_bound(load_busy: float, server_busy: float, shared: bool) -> bool:

@@ -140,6 +140,18 @@ def test_each_round_has_everyone_once_in_a_new_order(bench):
     assert all(sorted(each) == list("abcde") for each in rounds) and len(set(rounds)) > 1
 
 
+@pytest.mark.parametrize(("used", "void"), [([25, 40, 25], None), ([40, 25, 40], "about 40%")])
+def test_a_cell_is_void_if_half_of_its_rounds_had_another_share(bench, used, void):
+    rounds = iter(used)
+
+    def report(trial):
+        got = next(rounds)
+        trial.figures |= {"share_used": got, "share_missed": float(got != trial.share)}
+
+    [cell] = run(bench, Experiment({"share": 25}, [Contender("a")], report, 3, 1)).cells
+    assert void in cell.void if void else cell.void is None
+
+
 def test_an_interruption_keeps_the_finished_cells(bench):
     def interrupt(trial):
         raise KeyboardInterrupt
