@@ -8,9 +8,12 @@ from tools.watch import page, still
 
 
 def scene(name: str) -> Html:
+    """A scene is named after its chapter, and its controls begin with that chapter's server."""
     show = model.load(model.RECORDED / f"{name}.json")
+    own = (index for index, one in enumerate(show.recordings) if one.title.startswith(name))
     return Html(
-        page.fragment(show), "*To play this scene and step through it, run `./ladder docs`.*"
+        page.fragment(show, first=next(own, 0)),
+        "*To play this scene and step through it, run `./ladder docs`.*",
     )
 
 

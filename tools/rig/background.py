@@ -1,7 +1,6 @@
 """Lets a client go on by itself, for a script that must not wait for it."""
 
 import select
-import time
 
 from tools.rig.client import Client
 from tools.rig.replies import Reading
@@ -24,9 +23,7 @@ class Background:
         """With `asks`, the request is now complete, and the wait for the reply begins."""
         if self.history.end is not None:
             return
-        # Its first step is to connect, which it did when it was made.
-        when = self.history.now() if self.history.steps else self.history.start
-        self.history.steps.append((when, verb, f"{self.history.name} {sentence}."))
+        self.history.sent = self.history.note(verb, sentence)
         if asks:
             self.history.begin_waiting()
         self._unsent += data
@@ -82,5 +79,5 @@ class Background:
         self._close()
 
     def _close(self) -> None:
-        self.history.end = time.time()
+        self.history.end = self.history.now()
         self.socket.close()

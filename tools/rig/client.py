@@ -41,14 +41,17 @@ Role = Literal["client", "worker", "idle", "disk", "others"]
 
 @dataclass
 class History:
-    """What a client did, for a timeline. Times are those of time.time()."""
+    """What a client did, for a timeline. Every time comes from `now`, and that of an act is taken
+    before the act. The recorder's `now` then keeps the server's answer from seeming to come first.
+    """
 
     name: str
     role: Role = "client"
     now: Callable[[], float] = time.time
     start: float = 0
     end: float | None = None
-    asked: float | None = None  # When it began to wait for its latest reply.
+    sent: float | None = None  # When it last began to send.
+    asked: float | None = None  # The same, for the request whose reply it awaited last.
     answered: float | None = None
     outcome: str = "no reply"
     # When, a verb, and a sentence.
@@ -57,19 +60,21 @@ class History:
     def __post_init__(self) -> None:
         self.start = self.now()
 
-    def note(self, verb: str, sentence: str) -> None:
-        """Call it before the act, so that no effect is shown before its cause."""
-        self.steps.append((self.now(), verb, f"{self.name} {sentence}."))
+    def note(self, verb: str, sentence: str) -> float:
+        """Call it before the act. Returns the step's time. The first step is at the start."""
+        when = self.now() if self.steps else self.start
+        self.steps.append((when, verb, f"{self.name} {sentence}."))
+        return when
 
     def begin_waiting(self) -> None:
-        self.asked, self.answered, self.outcome = time.time(), None, "no reply"
+        self.asked, self.answered, self.outcome = self.sent or self.start, None, "no reply"
 
     def end_waiting(self, outcome: str) -> None:
-        self.answered, self.outcome = time.time(), outcome
+        self.answered, self.outcome = self.now(), outcome
 
     @property
     def last_time(self) -> float:
-        return max(self.start, self.asked or 0, self.steps[-1][0] if self.steps else 0)
+        return self.steps[-1][0] if self.steps else self.start
 
 
 class Client:
@@ -141,7 +146,7 @@ class Client:
         return len(data) - len(unsent)
 
     def _begin_sending(self, data: bytes) -> memoryview:
-        self.history.note("sends", f"sends {shown(data)}")
+        self.history.sent = self.history.note("sends", f"sends {shown(data)}")
         self.sent += data[: max(0, 1000 - len(self.sent))]
         return memoryview(data)
 
@@ -180,6 +185,7 @@ class Client:
         return len(self.input.unread) + self._queued(termios.FIONREAD)
 
     def head(self) -> Head:
+        self.history.note("reads", "begins to read a reply")
         self.history.begin_waiting()
         head = self._read(self.input.head())
         self.history.end_waiting(f"status {head.status}")
@@ -237,8 +243,7 @@ class Client:
 
     def _leave(self, verb: str) -> None:
         if self.history.end is None:
-            self.history.note(verb, f"{verb} its connection")
-            self.history.end = time.time()
+            self.history.end = self.history.note(verb, f"{verb} its connection")
             self.socket.close()
 
     def _read(self, reading: Reading[Result]) -> Result:

@@ -1,5 +1,6 @@
 """Says in words what a recording shows. Each function looks for one pattern in the events."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,6 +53,14 @@ def _work(recording: Recording, client: str) -> list[Event]:
     return [one for one in recording.events if one.kind != "step" and client in one.clients]
 
 
+def _sends(recording: Recording, client: str) -> list[Event]:
+    return [one for one in _work(recording, client) if _is_send(one, client)]
+
+
+def _is_send(event: Event, client: str) -> bool:
+    return event.name == "sendfile" or (family(event.name) == "write" and event.subject == client)
+
+
 def _names(clients: list[Client]) -> str:
     return listed([client.name for client in clients])
 
@@ -68,7 +77,9 @@ def _held_up(recording: Recording) -> Iterator[Finding]:
         asked, threads = client.asked or 0, {one.who for one in _work(recording, client.name)}
         overlap = min(call.end, asked + client.wait) - max(call.start, asked)
         is_next = call.who in threads if client.answered else call.unfinished and not threads
-        outlasts = client.answered is None or client.answered >= call.end
+        # A script may read a reply long after it was sent.
+        sends = [one.start for one in _sends(recording, client.name) if one.start >= asked]
+        outlasts = client.answered is None or max(sends, default=client.answered) >= call.start
         matters = overlap > min(client.wait / 2, LONG_DELAY)
         return client.name not in call.clients and is_next and outlasts and matters
 
@@ -76,15 +87,22 @@ def _held_up(recording: Recording) -> Iterator[Finding]:
         if call.kind != "call" or not call.waits_for_one or call.copies > 1:
             continue
         if held := [client for client in _askers(recording) if is_held(client, call)]:
-            verb = {"read": " to send more", "write": " to read"}.get(family(call.name), "")
-            cause = "the disk" if call.sleep == "disk" else meanings.the(call.subject) + verb
             fate = "got no reply" if call.unfinished else f"waited {_longest(held)}"
             yield Finding(
                 f"{_names(held)} {fate}, because {call.who} was blocked in {call.text} for"
-                f" {duration(call.seen_for)}, waiting for {cause}. A blocked thread can do nothing"
-                " else, so requests that had already arrived were not read.",
+                f" {duration(call.seen_for)}, waiting for {_awaited(call)}. A blocked thread can"
+                " serve nobody else.",
                 call,
             )
+
+
+def _awaited(call: Event) -> str:
+    if call.sleep == "disk":
+        return "the disk"
+    if call.name == "sendfile":  # Its subject is the file.
+        return f"{meanings.the(call.clients[0]) if call.clients else 'a client'} to read"
+    verb = {"read": " to send more", "write": " to read"}.get(family(call.name), "")
+    return meanings.the(call.subject) + verb * (call.subject in call.clients)
 
 
 def _served_meanwhile(recording: Recording) -> Iterator[Finding]:
@@ -95,31 +113,38 @@ def _served_meanwhile(recording: Recording) -> Iterator[Finding]:
             one for one in _askers(recording) if start < one.start and (one.answered or end) < end
         ]
 
+    def since(stall: Event) -> int:
+        """An operation leaves its thread free only once the call that submits it has returned."""
+        call = meanings.blocker(stall, recording.events)
+        return call.end if call else max(stall.start, 0)
+
     stalls = [one for one in recording.events if one.waits_for_one and IDLE not in one.clients]
-    for stall in sorted(stalls, key=lambda one: -one.seen_for)[:1]:
-        if served := within(stall.start, stall.end):
+    for stall in sorted(stalls, key=lambda one: since(one) - one.end)[:1]:
+        if served := within(since(stall), stall.end):
             how = (
-                f"{stall.text} was waiting in the kernel, where it blocked no thread"
+                f"{stall.text} was waiting in the kernel, and {stall.who} was free meanwhile"
                 if stall.kind == "operation"
                 else f"{stall.who} was blocked in {stall.text}, but other threads served them"
             )
             yield Finding(f"{_names(served)} waited {_longest(served, only=True)}: {how}.", stall)
             return
     waits = [one for one in recording.calls if one.sleep and purposes.is_wait(one.name)]
+    waits = [one for one in waits if not one.waits_for_one]
     for slow in _askers(recording):
-        own = [one for one in waits if slow.start < one.end and one.start < (slow.asked or 0)]
+        own = [one for one in waits if slow.start <= one.end and one.start < (slow.asked or 0)]
         if own and (served := within(slow.start, slow.asked or 0)):
             wait = max(own, key=lambda one: one.seen_for)
             yield Finding(
                 f"{_names(served)} waited {_longest(served, only=True)}: {wait.who} slept in"
-                f" {wait.name}, which waits for every connection at once, and not for {slow.name}"
+                f" {wait.name}, which waits for many descriptors at once, and not for {slow.name}"
                 " alone.",
                 wait,
             )
 
 
 def _hot_file_from_disk(recording: Recording) -> Iterator[Finding]:
-    is_direct = any("O_DIRECT" in one.detail for one in recording.calls if one.subject == "hot.bin")
+    done = [one for one in recording.calls if one.subject == "hot.bin" and one.returned[:1] != "E"]
+    is_direct = any(re.search(r"\bO_DIRECT\b", one.detail) for one in done)
     for read in recording.events:
         if is_direct and read.subject == "hot.bin" and family(read.name) == "read":
             yield Finding(
@@ -133,8 +158,7 @@ def _hot_file_from_disk(recording: Recording) -> Iterator[Finding]:
 def _hasty_reply(recording: Recording) -> Iterator[Finding]:
     for client in recording.clients:
         if client.role == "client" and client.asked is None and client.answered is not None:
-            sends = [one for one in _work(recording, client.name) if family(one.name) == "write"]
-            for send in sends[:1]:
+            for send in _sends(recording, client.name)[:1]:
                 yield Finding(
                     f"The server answered {client.name} before its request was complete. One read"
                     " may bring only a part of a request.",
@@ -145,8 +169,9 @@ def _hasty_reply(recording: Recording) -> Iterator[Finding]:
 def _gets_work_done(call: Event) -> bool:
     if call.name == "io_uring_enter":
         return bool(call.clients)
-    has_failed = call.result.startswith("E")
-    return "byte" in call.result or (family(call.name) in ("accept", "close") and not has_failed)
+    if family(call.name) in meanings.TRANSFERS:
+        return "byte" in call.result
+    return family(call.name) in ("accept", "close") and not call.result.startswith("E")
 
 
 def _spins(recording: Recording) -> Iterator[Finding]:
@@ -216,30 +241,45 @@ def _scans(recording: Recording) -> Iterator[Finding]:
         )
 
 
-def _accepts(recording: Recording) -> Iterator[Finding]:
+def _wake_ups(recording: Recording) -> Iterator[Finding]:
+    """For a client that came alone, and for the many that came after it had left."""
     clients = _askers(recording)
+    if len(clients) < MANY_CLIENTS or clients[0].end > clients[1].start:
+        return
+    wakes = sorted((one for one in recording.calls if one.sleep), key=lambda one: one.end)
+    for_one = [one for one in wakes if clients[0].start <= one.end < clients[1].start]
+    for_many = [one for one in wakes if clients[1].start <= one.end]
+    for who, client, calls in (
+        ("the first client", clients[0], for_one),
+        (f"the other {len(clients) - 1} clients", clients[1], for_many),
+    ):
+        woken = [one.name for one in recording.threads if any(c.who == one.name for c in calls)]
+        steps = [one for one in recording.events if one.who == client.name]
+        if woken and steps:
+            yield Finding(
+                f"For {who}, {some(len(woken), 'thread')} woke: {listed(woken)}. That makes"
+                f" {some(len(calls), 'wake-up')}.",
+                steps[0],
+            )
+
+
+def _accepts(recording: Recording) -> Iterator[Finding]:
     taken = [one for one in recording.events if family(one.name) == "accept" and one.clients]
-    if len(clients) < MANY_CLIENTS or not taken:
+    if len(_askers(recording)) < MANY_CLIENTS or not taken:
         return
     shares = [f"{who} took {n}" for who, n in sorted(Counter(one.who for one in taken).items())]
-    first = clients[0]
-    woken = {
-        one.who for one in recording.calls if one.sleep and first.start < one.end < clients[1].start
-    }
-    yield Finding(
-        f"The first client woke {some(len(woken), 'thread')}. Of all {len(taken)}"
-        f" connections, {listed(shares)}.",
-        taken[0],
-    )
-    has_taken: dict[str, bool] = {}
+    yield Finding(f"Of all {len(taken)} connections, {listed(shares)}.", taken[-1])
+    last_wait: dict[str, Event] = {}  # By thread, until it calls accept.
     in_vain = []
     for call in recording.calls:
         if purposes.is_wait(call.name):
-            has_taken[call.who] = False
-        elif family(call.name) == "accept":
-            if call.result.startswith("EAGAIN") and not has_taken.get(call.who):
+            last_wait[call.who] = call
+        elif family(call.name) == "accept" and (wait := last_wait.pop(call.who, None)):
+            rivals = [one for one in taken if wait.start <= one.end and one.start <= call.end]
+            completed = meanings.carried(wait, recording.events)[1]
+            was_told = "listener" in wait.result or any(o.subject == "listener" for o in completed)
+            if call.returned == "EAGAIN" and was_told and rivals:
                 in_vain.append(call)
-            has_taken[call.who] = True
     if in_vain:
         yield Finding(
             f"{some(len(in_vain), 'time')}, a thread was told of a new connection and found none:"
@@ -332,6 +372,7 @@ LOOKS = (
     _stuck,
     _idle,
     _scans,
+    _wake_ups,
     _accepts,
     _hand_over,
     _receives,

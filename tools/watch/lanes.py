@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Literal
 
+from tools.rig.recording.meanings import family
 from tools.rig.recording.model import (
     LONG_POLL,
     Client,
@@ -44,6 +45,15 @@ CAVEAT = (
 
 LABELS = {"idle": "connected, and silent", "disk": "kept busy by the scene", "others": NOT_SHOWN}
 
+LINES = {
+    "idle": "Each has sent four bytes, and sends no more.",
+    "disk": "The scene reads a large file, so that a read by the server must queue behind it.",
+    "others": "They share this line, because a timeline has room for only a few clients.",
+}
+CONNECTED = "The line lasts as long as its connection."
+RUNNING = "Between its calls it runs its own code, waits for a core, or is stopped by strace."
+FOLDED = "They share this line, because a timeline has room for only a few threads."
+
 Colour = tuple[str, str]
 
 
@@ -55,6 +65,9 @@ class Mark:
     label: str = ""
     clients: tuple[str, ...] = ()  # Whose colours it has.
     event: Event | None = None
+    # What a tap says of a mark that is no event.
+    heading: str = ""
+    meaning: str = ""
 
     @property
     def labels(self) -> list[str]:
@@ -101,22 +114,39 @@ def _client_lane(client: Client, events: list[Event]) -> Lane:
     label = LABELS.get(client.role, "")
     if any(step.name == "starts" for step in steps):
         label = "has sent only a part of its request"
-    start = steps[0].start if steps and client.start >= 0 else client.start
-    marks = [Mark("open", start, client.end, label, own)]
+    is_group = client.role in ("idle", "others")
+    name = f"{client.copies:,} {client.role}" if is_group else client.name
+    meaning = LINES.get(client.role, CONNECTED)
+    marks = [Mark("open", client.start, client.end, label, own, heading=name, meaning=meaning)]
     if client.asked is not None:
         text = f"waits {duration(client.wait)}" + f": {client.outcome}" * (client.answered is None)
-        marks.append(Mark("wait", client.asked, client.asked + client.wait, text, own))
+        end, meaning = client.asked + client.wait, _on_wait(client, client.asked, events)
+        marks.append(Mark("wait", client.asked, end, text, own, None, f"{name} {text}", meaning))
     for step in steps:
         label = step.name * (client.role == "worker")
         marks.append(Mark("step", step.start, step.end, label, own, step))
-    is_group = client.role in ("idle", "others")
-    return Lane("client", f"{client.copies:,} {client.role}" if is_group else client.name, marks)
+    return Lane("client", name, marks)
+
+
+def _on_wait(client: Client, asked: int, events: list[Event]) -> str:
+    """Where the time went."""
+    own = [one for one in events if one.subject == client.name and one.end >= asked]
+    reads = [one for one in own if family(one.name) == "read" and "byte" in one.result]
+    sentences = [f"It sends the end of its request at {duration(max(asked, 0))}."]
+    if reads:
+        first = min(reads, key=lambda one: one.end)
+        delay = duration(first.end - asked)
+        sentences.append(f"After {delay}, {first.who} gets input from it, with {first.text}.")
+    if client.answered is None:
+        return " ".join([*sentences, f"The wait ends without a reply ({client.outcome})."])
+    return " ".join([*sentences, f"It has the whole reply at {duration(client.answered)}."])
 
 
 def _thread_lane(thread: Thread, calls: list[Event]) -> Lane:
     if thread.copies > 1 and not calls:
-        return Lane("thread", thread.name, [Mark("open", thread.start, thread.end, NOT_SHOWN)])
-    marks = [Mark("running", thread.start, thread.end)]
+        line = Mark("open", thread.start, thread.end, NOT_SHOWN, (), None, thread.name, FOLDED)
+        return Lane("thread", thread.name, [line])
+    marks = [Mark("running", thread.start, thread.end, heading=thread.name, meaning=RUNNING)]
     for call in calls:
         if call.sleep:
             label = f"blocked in {_label(call)}{', for the disk' * (call.sleep == 'disk')}"

@@ -5,26 +5,43 @@ const root = document.querySelector(".watch");
 const all = (selector, within = root) => [...within.querySelectorAll(selector)];
 const one = (selector) => root.querySelector(selector);
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+const milliseconds = (time) => `${Number((time / 1000).toFixed(3))} ms`;
 
 const SPAN = Number(root.dataset.span);
 const LENGTH = Math.max(SPAN, Number(root.dataset.length));
 const LEAST_SPAN = 200;
 const PLAY_SECONDS = 12; // To cross the view.
 const TAP_PIXELS = 16;
+const HEADER_PIXELS = 60; // The book's header covers the top of the window.
+const HINT = "Tap a mark or a number, or step with the arrows.";
 
 const serverChoice = one("[name=server]");
 const followChoice = one("[name=follow]");
 const playButton = one("[data-do=play]");
+const panel = one(".panel");
 
-const servers = all(".server").map((element) => {
-  const marks = all(".mark", element).map(readMark);
-  const stops = marks.flatMap(stopsOf).sort((a, b) => a.time - b.time || a.order - b.order);
-  return { element, marks, stops };
-});
+const servers = all(".server").map(readServer);
 const view = { from: 0, span: SPAN };
 let now = null; // Where the upright line stands.
 let chosen = null; // A stop.
 let frame = null; // The next one, while playing.
+
+// The stops are what the arrows step through, in the order that moments.py gave them.
+function readServer(element) {
+  const marks = all(".mark", element).map(readMark);
+  const byId = new Map(marks.map((mark) => [Number(mark.id), mark]));
+  const stops = JSON.parse(element.dataset.stops).map(([id, time, text]) => ({
+    mark: byId.get(id),
+    time,
+    heading: `${milliseconds(time)}: ${text}`,
+  }));
+  const findings = all(".findings button", element).map((button) => ({
+    button,
+    mark: byId.get(Number(button.dataset.event)),
+    text: button.lastChild.textContent,
+  }));
+  return { element, marks, stops, findings };
+}
 
 function readMark(element) {
   const { start, end, clients, carriers = "" } = element.dataset;
@@ -41,23 +58,10 @@ function readMark(element) {
   };
 }
 
-// What lasts has two stops. At one instant, a call comes before the operations that it carries.
-function stopsOf(mark) {
-  if (mark.id === undefined) return [];
-  const stop = (time, verb, isEnd) => ({ mark, time, verb, isEnd, order: +mark.is("operation") });
-  if (mark.is("step")) return [stop(mark.start, "", true)];
-  if (mark.is("call")) return [stop(Math.max(mark.start, 0), "calls", true)];
-  const isOld = mark.start < 0 || mark.resumed;
-  const verbs = mark.is("blocked")
-    ? [isOld ? "is blocked in" : "blocks in", "wakes from"]
-    : [isOld ? "still has in flight" : "submits", "collects"];
-  const first = stop(Math.max(mark.start, 0), verbs[0], false);
-  return mark.unfinished ? [first] : [first, stop(mark.end, verbs[1], true)];
-}
-
 const currentServer = () => servers[serverChoice.selectedIndex];
+const currentAxis = () => currentServer().element.querySelector(".axis");
+const isPresenting = () => root.classList.contains("is-presenting");
 const share = (time) => (time - view.from) / view.span;
-const milliseconds = (time) => `${Number((time / 1000).toFixed(3))} ms`;
 
 function isFollowed(mark) {
   const names = [followChoice.value, ...followChoice.dataset.helpers.split("|")];
@@ -66,21 +70,27 @@ function isFollowed(mark) {
 
 // Drawing
 
+// Every position is a percentage, so it stays right at a width that we never see, such as paper's.
 function draw() {
-  const width = one(".axis").clientWidth;
+  const width = currentAxis().clientWidth;
+  if (!width) return;
   const x = (time) => clamp(share(time), -0.01, 1.01) * width;
-  for (const { element, marks } of servers) {
+  for (const { element, marks, findings } of servers) {
     marks.forEach((mark, index) => {
       const next = marks[index + 1];
       const isNeighbour = !mark.is("wait") && next?.track === mark.track;
       placeMark(mark, x(mark.start), x(mark.end), isNeighbour ? x(next.start) : width, width);
     });
     for (const badge of all(".track .badge", element)) {
-      const mark = marks.find(({ id }) => id === badge.dataset.finding);
+      const { mark } = findings[badge.dataset.finding];
       const [left, right] = [x(mark.start), x(mark.end)];
       badge.hidden = right < 0 || left > width;
-      badge.classList.toggle("inside", right - left > mark.labelWidths[0] + 40);
-      badge.style.left = `${clamp(Math.max(right - 20, (left + right) / 2), 9, width - 9)}px`;
+      const size = badge.offsetWidth;
+      // A client's lane is empty before its first step.
+      const isBefore = mark.is("step") && mark.track.querySelector(".step") === mark.element;
+      badge.classList.toggle("inside", isBefore || right - left > mark.labelWidths[0] + 2.4 * size);
+      const middle = isBefore ? left - 0.7 * size : Math.max(right - size, (left + right) / 2);
+      badge.style.left = `${(100 * clamp(middle, size / 2, width - size / 2)) / width}%`;
     }
   }
   for (const band of all(".band")) {
@@ -97,8 +107,8 @@ function draw() {
 function placeMark(mark, left, right, limit, width) {
   const { element, labels, labelWidths } = mark;
   element.style.visibility = right < 0 || left > width ? "hidden" : "";
-  element.style.left = `${left}px`;
-  element.style.width = `${right - left}px`;
+  element.style.left = `${(100 * left) / width}%`;
+  element.style.width = `${(100 * (right - left)) / width}%`;
   const room = Math.min(right, width) - Math.max(left, 0);
   const fitting = labelWidths.findIndex((needed) => needed <= room);
   labels.forEach((label, index) => {
@@ -111,11 +121,16 @@ function placeMark(mark, left, right, limit, width) {
 }
 
 function ticks(width) {
-  const least = (view.span * 90) / width;
+  const em = Number.parseFloat(getComputedStyle(root).fontSize);
+  const least = (view.span * 6.4 * em) / width;
   const power = 10 ** Math.floor(Math.log10(least));
   const gap = [1, 2, 5, 10].map((factor) => factor * power).find((step) => step >= least);
   const spans = [];
-  for (let count = Math.ceil(view.from / gap); share(count * gap) < 1 - 50 / width; count++) {
+  for (
+    let count = Math.ceil(view.from / gap);
+    share(count * gap) < 1 - (3.6 * em) / width;
+    count++
+  ) {
     const tick = document.createElement("span");
     tick.textContent = milliseconds(count * gap);
     tick.style.left = `${share(count * gap) * 100}%`;
@@ -158,61 +173,105 @@ function moveTo(time) {
 
 // Events
 
-function choose(stop) {
-  chosen = stop;
+function say(heading, meaning = "", detail = "") {
+  one("[data-show=server]").textContent = serverChoice.value;
+  one("[data-show=head]").textContent = heading;
+  one("[data-show=meaning]").textContent = meaning;
+  one("[data-show=detail]").textContent = detail;
+  one(".event").scrollTop = 0;
+}
+
+function outline(mark) {
   for (const element of all(".chosen, .linked")) element.classList.remove("chosen", "linked");
-  const { mark, verb, time, isEnd } = stop;
+  if (!mark) return;
   mark.element.classList.add("chosen");
   for (const other of currentServer().marks) {
     const isLinked = mark.carriers.includes(other.id) || other.carriers.includes(mark.id);
     if (isLinked) other.element.classList.add("linked");
   }
-  const result = isEnd && mark.result ? ` = ${mark.result}` : "";
-  one("[data-show=head]").textContent =
-    `${milliseconds(time)}: ${mark.who} ${verb} ${mark.text}${result}`;
-  one("[data-show=meaning]").textContent = mark.meaning;
-  one("[data-show=detail]").textContent = mark.detail;
 }
 
+function choose(stop) {
+  chosen = stop;
+  outline(stop.mark);
+  say(stop.heading, stop.mark.meaning, stop.mark.detail);
+}
+
+function selectServer(server) {
+  serverChoice.selectedIndex = servers.indexOf(server);
+  for (const other of servers) other.element.classList.toggle("current", other === server);
+}
+
+// A mark that is no event, such as a client's wait, has no stop among those that the arrows visit.
 function chooseMark(server, mark) {
   pause();
-  serverChoice.selectedIndex = servers.indexOf(server);
-  choose(server.stops.findLast((stop) => stop.mark === mark));
+  selectServer(server);
+  const ownStop = { mark, time: Math.max(mark.start, 0), heading: mark.heading };
+  choose(server.stops.findLast((stop) => stop.mark === mark) ?? ownStop);
   now = chosen.time;
   drawNow();
 }
 
-function step(direction) {
+function goToStart() {
   pause();
+  now = null;
+  chosen = null;
+  outline(null);
+  if (isPresenting()) say("", one(".story").textContent);
+  else say(HINT);
+  show(0, SPAN);
+}
+
+function changeServer(index) {
+  selectServer(servers[clamp(index, 0, servers.length - 1)]);
+  measure(); // In a presentation it was hidden until now.
+  goToStart();
+  reveal(currentServer().element);
+}
+
+function nextStop(direction) {
   const stops = currentServer().stops.filter((stop) => stop === chosen || isFollowed(stop.mark));
-  let next = stops[stops.indexOf(chosen) + direction];
-  if (!stops.includes(chosen)) {
-    next =
-      direction > 0
-        ? stops.find(({ time }) => time >= (now ?? 0))
-        : stops.findLast(({ time }) => time <= (now ?? LENGTH));
+  if (stops.includes(chosen)) return stops[stops.indexOf(chosen) + direction];
+  return direction > 0
+    ? stops.find(({ time }) => time >= (now ?? 0))
+    : stops.findLast(({ time }) => time <= (now ?? LENGTH));
+}
+
+function step(direction, event) {
+  pause();
+  const next = nextStop(direction);
+  if (!next) {
+    if (direction < 0) goToStart();
+    else say("The recording ends here.", "Go back to the start, or choose another server.");
+    return;
   }
-  if (!next) return;
   choose(next);
   moveTo(next.time);
-  revealChosen();
+  // Once the panel has left the window's edge, to scroll would move the button from the pointer.
+  const isLoose = panel.getBoundingClientRect().bottom < window.innerHeight - 1;
+  const isInSight = currentServer().element.getBoundingClientRect().bottom > 3 * HEADER_PIXELS;
+  if (isPresenting() || !(event.type === "click" && isLoose && isInSight))
+    reveal(next.mark.element);
 }
 
-// The panel covers the bottom of the window, so scrollIntoView's "nearest" would not do.
-function revealChosen() {
-  const { top, bottom } = chosen.mark.element.getBoundingClientRect();
-  if (top < 60 || bottom > one(".panel").getBoundingClientRect().top) {
-    window.scrollBy(0, top - window.innerHeight / 3);
-  }
+// Scrolls as little as it can. The panel covers the bottom of the window, so scrollIntoView would
+// not do on the page.
+function reveal(element) {
+  if (isPresenting()) return element.scrollIntoView({ block: "nearest" });
+  const { top, bottom } = element.getBoundingClientRect();
+  const below = bottom - (window.innerHeight - panel.offsetHeight);
+  window.scrollBy(0, Math.min(Math.max(below, 0), top - HEADER_PIXELS));
 }
 
-function showFinding(server, id) {
-  const mark = server.marks.find((candidate) => candidate.id === id);
+function showFinding(server, index) {
+  const { mark, text } = server.findings[index] ?? {};
+  if (!mark) return;
   chooseMark(server, mark);
-  const isBrief = mark.end - mark.start < SPAN / 10;
+  if (isPresenting()) say(chosen.heading, text);
+  const isBrief = mark.end - mark.start < SPAN / 10 && !mark.is("step");
   const span = isBrief ? Math.min(Math.max((mark.end - mark.start) * 8, 400), SPAN) : SPAN;
-  show(isBrief ? mark.start - span / 3 : 0, span);
-  revealChosen();
+  show(isBrief || mark.start > SPAN ? mark.start - span / 3 : 0, span);
+  reveal(mark.element);
 }
 
 function follow(name) {
@@ -222,10 +281,24 @@ function follow(name) {
   }
 }
 
+// Presenting
+
+// Where the browser refuses the whole screen, the styles still fill its window.
+function present(isOn) {
+  if (isOn === isPresenting()) return;
+  root.classList.toggle("is-presenting", isOn);
+  one("[data-do=present]").textContent = isOn ? "Leave" : "Present";
+  if (isOn) root.requestFullscreen?.().catch(() => {});
+  else if (document.fullscreenElement) document.exitFullscreen();
+  root.focus({ preventScroll: true });
+  changeServer(serverChoice.selectedIndex);
+}
+
 // Playing
 
 function play() {
-  if (now === null || now >= SPAN) moveTo(0);
+  if (now === null || now >= SPAN || !nextStop(1)) moveTo(0);
+  reveal(currentServer().element);
   let before = performance.now();
   const advance = () => {
     const elapsed = performance.now() - before;
@@ -257,39 +330,72 @@ function drawPlaying() {
 // Input
 
 const actions = {
-  back: () => step(-1),
-  next: () => step(1),
+  start: goToStart,
+  back: (event) => step(-1, event),
+  next: (event) => step(1, event),
   play: () => (frame ? pause() : play()),
   in: () => zoom(2),
   out: () => zoom(0.5),
   fit: () => show(0, SPAN),
   earlier: () => show(view.from - view.span / 4, view.span),
   later: () => show(view.from + view.span / 4, view.span),
+  present: () => present(!isPresenting()),
+  above: () => changeServer(serverChoice.selectedIndex - 1),
+  below: () => changeServer(serverChoice.selectedIndex + 1),
+  finding: (event) => showFinding(currentServer(), event.key - 1),
 };
-const keys = { ArrowLeft: "back", ArrowRight: "next", " ": "play", 0: "fit", "-": "out" };
-Object.assign(keys, { "+": "in", "=": "in" });
-const shiftKeys = { ...keys, ArrowLeft: "earlier", ArrowRight: "later" };
+const KEYS = {
+  Home: "start",
+  ArrowLeft: "back",
+  ArrowRight: "next",
+  " ": "play",
+  0: "fit",
+  "-": "out",
+  "+": "in",
+  "=": "in",
+  p: "present",
+  P: "present",
+};
+const SHIFT_KEYS = { ArrowLeft: "earlier", ArrowRight: "later" };
+// A presenter's remote control sends PageUp and PageDown.
+const PRESENTING_KEYS = {
+  PageUp: "back",
+  PageDown: "next",
+  ArrowUp: "above",
+  ArrowDown: "below",
+  Escape: "present",
+};
 
-function onKey(event) {
-  const action = (event.shiftKey ? shiftKeys : keys)[event.key];
-  const isTaken = event.key === " " && event.target.matches("select, button, summary");
-  if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  actions[action]();
+function actionOf({ key, shiftKey, target }) {
+  if (key === " " && target.matches("select, button, summary")) return null;
+  if (["ArrowUp", "ArrowDown"].includes(key) && target.matches("select")) return null;
+  if (/^[1-9]$/.test(key)) return "finding";
+  return (shiftKey && SHIFT_KEYS[key]) || (isPresenting() && PRESENTING_KEYS[key]) || KEYS[key];
 }
 
-// Most marks are thinner than a finger, so a tap takes the nearest in its lane.
+function onKey(event) {
+  const action = actionOf(event);
+  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  event.stopPropagation(); // In the book, P would also turn the page.
+  actions[action](event);
+}
+
+// Most marks are thinner than a finger, so a tap takes the nearest in its lane. The line that lies
+// under them all comes last.
 function onTap(server, event) {
   const { follow: name, finding } = event.target.dataset;
   if (name) return follow(followChoice.value === name ? "" : name);
   if (finding) return showFinding(server, finding);
   const track = event.target.closest(".track");
-  const distance = ({ element }) => {
+  const distance = ({ element, is }) => {
     const { left, right, width } = element.getBoundingClientRect();
-    return Math.max(left - event.clientX, event.clientX - right, 0) + (width > TAP_PIXELS ? 4 : 0);
+    const away = Math.max(left - event.clientX, event.clientX - right, 0);
+    if (is("open") || is("running")) return away + TAP_PIXELS;
+    return away + (width > TAP_PIXELS ? 4 : 0);
   };
   const [nearest] = server.marks
-    .filter((mark) => mark.id !== undefined && mark.track === track)
+    .filter((mark) => mark.track === track)
     .sort((a, b) => distance(a) - distance(b));
   if (nearest && distance(nearest) <= TAP_PIXELS) chooseMark(server, nearest);
 }
@@ -298,7 +404,8 @@ function listenToPointers(server) {
   const lanes = server.element.querySelector(".lanes");
   const pointers = new Map(); // Where each is, across.
   let dragged = 0;
-  const shareAt = (x) => (x - one(".axis").getBoundingClientRect().left) / one(".axis").clientWidth;
+  const shareAt = (x) =>
+    (x - currentAxis().getBoundingClientRect().left) / currentAxis().clientWidth;
   lanes.addEventListener("pointerdown", (event) => {
     pointers.set(event.pointerId, event.clientX);
     dragged = 0;
@@ -326,12 +433,24 @@ function listenToPointers(server) {
 
 for (const server of servers) {
   listenToPointers(server);
-  for (const button of all(".findings button", server.element)) {
-    button.addEventListener("click", () => showFinding(server, button.dataset.finding));
-  }
+  server.findings.forEach(({ button }, index) => {
+    button.addEventListener("click", () => showFinding(server, index));
+  });
 }
 for (const button of all("[data-do]")) button.addEventListener("click", actions[button.dataset.do]);
+serverChoice.addEventListener("change", () => changeServer(serverChoice.selectedIndex));
 followChoice.addEventListener("change", () => follow(followChoice.value));
 // In the book, keys belong to the timeline only while it has the focus.
 (document.querySelector(".watch-alone") ?? root).addEventListener("keydown", onKey);
-new ResizeObserver(measure).observe(one(".axis"));
+root.addEventListener("fullscreenchange", () => document.fullscreenElement || present(false));
+// No script runs while the paper is laid out, so we choose the labels for its width beforehand.
+for (const type of ["beforeprint", "afterprint"]) {
+  window.addEventListener(type, () => {
+    root.classList.toggle("is-printing", type === "beforeprint");
+    measure();
+  });
+}
+selectServer(currentServer());
+measure();
+goToStart();
+new ResizeObserver(measure).observe(root);

@@ -1,5 +1,6 @@
 """The timeline as HTML. page.js places the marks, and page.css gives them their looks."""
 
+import json
 import shlex
 from html import escape
 from pathlib import Path
@@ -8,18 +9,22 @@ from tools.rig.recording.model import Client, Event, Recording, Show, duration
 from tools.watch import lanes, scenes
 from tools.watch.findings import Finding, findings
 from tools.watch.lanes import Colour, Lane, Mark
+from tools.watch.moments import moments
 
 HERE = Path(__file__).parent
 GENERATOR = '<meta name="generator" content="ladder watch">'
 PASSED = "The case passes here. Tracing slows a server, which can hide a fault of timing."
 CONTROLS = """
 <div class="buttons">
+<button data-do="start" title="Back to the start (Home)">Start</button>
 <button data-do="back" aria-label="Previous event" title="Back (left arrow)">&larr;</button>
 <button data-do="play" title="Play or pause (space)">Play</button>
 <button data-do="next" aria-label="Next event" title="Next (right arrow)">&rarr;</button>
+</div><div class="buttons">
 <button data-do="out" aria-label="Zoom out" title="Zoom out (-)">&minus;</button>
 <button data-do="in" aria-label="Zoom in" title="Zoom in (+)">+</button>
 <button data-do="fit" title="Show the whole scene (0)">Fit</button>
+<button data-do="present" title="One server at a time, in large text (P)">Present</button>
 </div>"""
 NOTES = """
 <p>A call is drawn as blocked if the kernel reported its thread asleep during the call. A very short
@@ -27,9 +32,10 @@ sleep may be missed. A wake-up is a return from such a call. Time that a thread 
 strace is drawn as running, and each entry of an io_uring costs one such stop. An operation ends
 when the server collects its completion. A call that names no connection, such as clone3, has the
 colour of the one that its thread last dealt with.</p>
-<p>Keys: left and right arrow step from event to event, and with Shift they move the view. Space
-plays, + and &minus; zoom, and 0 shows everything. With a finger or a mouse: tap a mark, drag to
-move, and pinch or Ctrl+wheel to zoom.</p>"""
+<p>Keys: left and right arrow step from event to event, and with Shift they move the view. Home goes
+to the start, and space plays. 1 to 9 show a numbered sentence. + and &minus; zoom, and 0 shows
+everything. P presents one server at a time; then up and down arrow change the server, and Escape
+ends it. With a finger or a mouse: tap a mark, drag to move, and pinch or Ctrl+wheel to zoom.</p>"""
 
 
 def document(show: Show) -> str:
@@ -47,8 +53,8 @@ def _kind(show: Show) -> str:
     return "scene" if show.scene in scenes.SCENES else "case"
 
 
-def fragment(show: Show) -> str:
-    """For a page that has one of them."""
+def fragment(show: Show, first: int = 0) -> str:
+    """For a page that has one of them. The controls begin with the server at index `first`."""
     colours = lanes.colours(show)
     servers = "".join(_server(one, colours, _kind(show)) for one in show.recordings)
     styles = {m.style for r in show.recordings for lane in lanes.lanes(r) for m in lane.marks}
@@ -66,7 +72,7 @@ def fragment(show: Show) -> str:
 <p class="story">{escape(scenes.named(show.scene).story)}</p>
 <p class="key">{key}<span>{lanes.COLOUR_KEY} {lanes.CAVEAT}</span></p>
 <noscript><p>The timeline needs JavaScript.</p></noscript>
-<div>{servers}{_panel(show)}</div>
+<div class="stage">{servers}{_panel(show, first)}</div>
 {_summary(show)}
 <p class="small">Recorded on Linux {escape(show.kernel)} by
 <code>{escape(command)}</code></p>
@@ -82,9 +88,12 @@ def _css(colour: Colour) -> str:
 def _server(recording: Recording, colours: dict[str, Colour], kind: str) -> str:
     found = findings(recording)
     ids = {id(event): index for index, event in enumerate(recording.events)}
-    rows = "".join(_lane(lane, colours, ids, found) for lane in lanes.lanes(recording))
+    own_lanes = lanes.lanes(recording)
+    rows = "".join(_lane(lane, colours, ids, found) for lane in own_lanes)
+    drawn = [mark.event for lane in own_lanes for mark in lane.marks if mark.event]
+    stops = [[ids[id(one.event)], max(one.time, 0), one.text] for one in moments(drawn)]
     items = "".join(
-        f'<button data-finding="{ids[id(one.event)]}"><b class="badge">{number}</b>'
+        f'<button data-event="{ids[id(one.event)]}"><b class="badge">{number}</b>'
         f"<span>{escape(one.text)}</span></button>"
         for number, one in enumerate(found, 1)
     )
@@ -97,9 +106,10 @@ def _server(recording: Recording, colours: dict[str, Colour], kind: str) -> str:
     if recording.failure:
         bands += _band("failure", recording.length, recording.length, "fails")
     return (
-        f'\n<div class="server"><p class="title" role="heading" aria-level="2">'
+        f'\n<div class="server" data-stops="{escape(json.dumps(stops))}">'
+        f'<p class="title" role="heading" aria-level="2">'
         f"<b>{escape(recording.title)}</b> <span>{recording.counts()}</span></p>{problems}"
-        f'<div class="lanes" aria-hidden="true"><div class="lane"><span></span>'
+        f'<div class="lanes" aria-hidden="true"><div class="lane scale"><span></span>'
         f'<div class="track axis"></div></div>{rows}{bands}<div class="future"></div></div>'
         f'<div class="findings">{items}</div></div>'
     )
@@ -113,7 +123,7 @@ def _band(style: str, start: int, end: int, label: str) -> str:
 def _lane(lane: Lane, colours: dict[str, Colour], ids: dict[int, int], found: list[Finding]) -> str:
     marks = "".join(_mark(mark, colours, ids) for mark in lane.marks)
     badges = "".join(
-        f'<b class="badge" data-finding="{ids[id(one.event)]}">{number}</b>'
+        f'<b class="badge" data-finding="{number - 1}">{number}</b>'
         for number, one in enumerate(found, 1)
         if any(mark.event is one.event for mark in lane.marks)
     )
@@ -134,6 +144,8 @@ def _mark(mark: Mark, colours: dict[str, Colour], ids: dict[int, int]) -> str:
     data["clients"] = "|".join(mark.event.clients if mark.event else mark.clients)
     if event := mark.event:
         data |= {"id": ids[id(event)], **_description(event)}
+    else:
+        data |= {"heading": mark.heading, "meaning": mark.meaning}
     attributes = "".join(f' data-{key}="{escape(str(value))}"' for key, value in data.items())
     own = [_css(colours[name]) for name in mark.clients if name in colours]
     style = f"--colour:{own[0]}" if own else ""
@@ -147,28 +159,30 @@ def _mark(mark: Mark, colours: dict[str, Colour], ids: dict[int, int]) -> str:
 def _description(event: Event) -> dict[str, object]:
     carriers = (event.submitted_in, event.completed_in)
     return {
-        "who": event.who,
         "text": event.text,
-        "result": event.result,
         "meaning": event.meaning,
         "detail": event.detail,
         "carriers": "|".join(str(index) for index in carriers if index is not None),
-        "unfinished": "yes" * event.unfinished,
-        "resumed": "yes" * (event.multishot and event.submitted_in is None),
     }
 
 
-def _panel(show: Show) -> str:
-    servers = "".join(f"<option>{escape(one.title)}</option>" for one in show.recordings)
-    clients = "".join(f"<option>{escape(name)}</option>" for name in _askers(show))
-    workers = {c.name for one in show.recordings for c in one.clients if c.role == "worker"}
+def _panel(show: Show, first: int) -> str:
+    servers = "".join(
+        f"<option{' selected' * (index == first)}>{escape(one.title)}</option>"
+        for index, one in enumerate(show.recordings)
+    )
+    everyone = [client for one in show.recordings for client in one.clients]
+    names = dict.fromkeys(one.name for one in everyone if one.role in ("client", "worker"))
+    clients = "".join(f"<option>{escape(name)}</option>" for name in names)
+    workers = {one.name for one in everyone if one.role == "worker"}
+    # Without autocomplete="off", Firefox keeps the old choices when the page is loaded again.
     return f"""
 <div class="panel"><div class="event" aria-live="polite">
-<p><b data-show="head">Tap a mark or a numbered sentence, or step with the arrows.</b></p>
+<p><span data-show="server"></span> <b data-show="head"></b></p>
 <p data-show="meaning"></p><p><code data-show="detail"></code></p></div>
 <div class="controls">{CONTROLS}<div class="choices">
-<label>Step in <select name="server">{servers}</select></label>
-<label>Follow <select name="follow" data-helpers="{escape("|".join(workers))}">
+<label>Server <select name="server" autocomplete="off">{servers}</select></label>
+<label>Follow <select name="follow" autocomplete="off" data-helpers="{escape("|".join(workers))}">
 <option value="">everyone</option>{clients}</select></label>
 </div></div></div>"""
 

@@ -112,9 +112,12 @@ class Picture:
             for mark, after in zip_longest(lane.marks, lane.marks[1:]):
                 self.mark(mark, self.x(after.start) if after and mark.style != "wait" else WIDTH)
                 left, right = self.x(mark.start), self.x(mark.end)
+                x = max(right - 20, (left + right) / 2)
                 y = self.y + (10 if right - left > _width(mark.label) + 30 else -4)
+                if mark.style == "step" and mark.start == lane.marks[0].start:
+                    x, y = left - 11, self.y + 10  # The lane is empty there.
                 badges += [
-                    self.badge(max(right - 20, (left + right) / 2), y, number)
+                    self.badge(x, y, number)
                     for number, finding in enumerate(found, 1)
                     if finding.event is mark.event
                 ]

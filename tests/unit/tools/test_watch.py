@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.unit.tools.truth import untruths
 from tools.rig import building, naming
 from tools.rig.recording import model
 from tools.rig.server import raise_descriptor_limit
@@ -34,7 +35,9 @@ def watch(typed, scene="slow-client"):
         build.require(server.stage)
         if reason := building.why_not(server.stage):
             pytest.skip(f"{server.stage}: {reason}")
-    return recorded(server, scene)
+    recording = recorded(server, scene)
+    assert untruths(recording) == []
+    return recording
 
 
 def told(recording):
@@ -105,6 +108,8 @@ def test_every_client_of_a_burst_is_accepted_once():
     taken = [call.result for call in recording.calls if call.name == "accept4" and call.clients]
     assert sorted(taken) == sorted(one.name for one in recording.clients)
     assert recording.thread_count == 4
+    said = told(recording)
+    assert re.search(r"first client, 1 thread woke: thread \d\..* other 8 clients, \d thread", said)
 
 
 def test_a_request_crosses_the_brokers_threads():
@@ -145,6 +150,13 @@ def test_a_chapters_first_command_shows_its_problem_every_time(chapter, problem)
 @pytest.mark.parametrize("stage", stages.all_stages(), ids=str)
 def test_every_stage_plays_every_scene(stage, scene):
     check(watch(stage, scene), scene)
+
+
+@slow
+@pytest.mark.parametrize("case", ["3.two-pieces", "5.slow-reader"])
+@pytest.mark.parametrize("typed", ["1", "3", "5"])
+def test_a_case_that_passes_is_told_in_order(typed, case):
+    assert watch(typed, case).failure == ""
 
 
 @slow
@@ -322,7 +334,16 @@ def test_the_books_pictures_are_those_of_its_recordings(path):
     assert show.to_json() == path.read_text()
     assert still.draw(show) == path.with_suffix(".svg").read_text(), "run ./ladder docs fill"
     for recording in show.recordings:
+        assert untruths(recording) == []
         check(recording, show.scene)
+
+
+def test_the_check_finds_a_read_that_comes_before_its_client():
+    recording = model.load(model.RECORDED / "first.json").recordings[0]
+    read = next(one for one in recording.calls if one.text == "recvfrom(slow)")
+    step = next(one for one in recording.events if one.name == "starts")
+    step.start = step.end = read.end + 1
+    assert any("recvfrom(slow) = 16 bytes" in line for line in untruths(recording))
 
 
 def test_a_page_with_a_scene_has_its_picture_too():

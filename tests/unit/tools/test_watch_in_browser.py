@@ -1,15 +1,20 @@
 """The page of ./ladder watch in Chromium, with real keys, clicks and touches."""
 
 import re
+import subprocess
+from itertools import pairwise
 
 import pytest
 
+from tools.book import scenes
 from tools.rig.recording import model
 from tools.setup import packages
 from tools.watch import page
 
 pytestmark = pytest.mark.slow("scenes")
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
+PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
+STORED = sorted(model.RECORDED.glob("*.json"))
 SLOW_RECEIVE = '.server >> nth=0 >> .blocked[data-text="recvfrom(slow)"]'
 
 
@@ -26,9 +31,9 @@ def opened(browser, tmp_path):
     """Opens a show, and afterwards checks that it neither failed nor asked for anything else."""
     faults, tabs = [], []
 
-    def open_page(show=None, **options):
+    def open_page(show=None, html=None, **options):
         file = tmp_path / "watch.html"
-        file.write_text(page.document(show or model.load(model.RECORDED / "first.json")), "utf-8")
+        file.write_text(html or page.document(show or stored("first")), "utf-8")
         tabs.append(tab := browser.new_page(**options))
         tab.on("pageerror", lambda error: faults.append(error))
         tab.on("request", lambda request: request.url == file.as_uri() or faults.append(request))
@@ -40,6 +45,10 @@ def opened(browser, tmp_path):
     for tab in tabs:
         tab.close()
     assert faults == []
+
+
+def stored(name):
+    return model.load(model.RECORDED / f"{name}.json")
 
 
 def head(tab):
@@ -55,7 +64,7 @@ def ticks(tab):
 def walk(tab):
     """Every event from here on."""
     heads = []
-    while heads[-1:] != heads[-2:-1] or len(heads) < 2:
+    while heads[-1:] != ["The recording ends here."]:
         tab.keyboard.press("ArrowRight")
         heads.append(head(tab))
     return heads[:-1]
@@ -74,6 +83,97 @@ def test_the_keys_step_through_the_events_in_order_and_back(opened):
     )
     tab.keyboard.press("ArrowLeft")
     assert head(tab) == heads[-2]
+    tab.click("[data-do=start]")
+    tab.keyboard.press("ArrowRight")
+    assert head(tab) == heads[0]
+
+
+def is_in_sight(tab, selector):
+    box, panel = (tab.locator(one).first.bounding_box() for one in (selector, ".panel"))
+    return box["y"] >= 0 and box["y"] + box["height"] <= panel["y"] + 1
+
+
+@pytest.mark.parametrize("scroll", [0, 10_000])
+@pytest.mark.parametrize("screen", [PROJECTOR, PHONE], ids=["projector", "phone"])
+def test_a_pointer_that_stays_in_place_steps_with_every_click(opened, screen, scroll):
+    tab = opened(**screen)
+    tab.select_option("[name=server]", index=2)
+    tab.evaluate(f"scrollBy(0, {scroll})")
+    button, heads = tab.locator("[data-do=next]").bounding_box(), []
+    for _ in range(20):
+        tab.mouse.click(button["x"] + 9, button["y"] + 9)
+        heads.append(head(tab))
+    assert len(set(heads)) == 20 and tab.locator("[data-do=next]").bounding_box() == button
+
+
+def test_after_play_has_ended_another_server_begins_at_its_start(opened):
+    tab = opened()
+    tab.clock.install()
+    tab.click("[data-do=play]")
+    tab.clock.fast_forward(20_000)
+    assert tab.inner_text("[data-do=play]") == "Play"
+    tab.select_option("[name=server]", index=1)
+    tab.click("[data-do=next]")
+    assert head(tab).startswith("0 ms: thread") and is_in_sight(tab, ".chosen")
+
+
+@pytest.mark.parametrize(
+    ("name", "title"), [("first", "first server"), ("poll", "poll server"), ("05", "05-io-uring")]
+)
+def test_in_a_chapter_play_shows_and_names_the_chapters_own_server(opened, name, title):
+    tab = opened(html=f'<!DOCTYPE html><meta charset="utf-8">{scenes.scene(name)}', **PHONE)
+    tab.click("[data-do=play]")
+    tab.wait_for_selector(".chosen")
+    assert tab.inner_text("[data-show=server]") == title == tab.inner_text(".current .title b")
+    assert is_in_sight(tab, ".current .lanes")
+
+
+def test_a_tap_on_a_wait_or_on_a_line_explains_it(opened):
+    tab = opened(**PHONE)
+    tab.locator('.server >> nth=0 >> .wait[data-clients="quick 1"]').tap()
+    assert re.fullmatch(r"quick 1 waits [\d.]+ ms", head(tab))
+    assert "with recvfrom(quick 1)" in tab.inner_text("[data-show=meaning]")
+    tab.locator('.server >> nth=0 >> .open[data-clients="slow"]').tap()
+    assert head(tab) == "slow"
+
+
+def test_a_click_on_the_workers_name_follows_the_worker(opened):
+    tab = opened(stored("06"))
+    tab.locator("[data-follow=worker]").first.click()
+    heads = " ".join(walk(tab))
+    assert "sendmsg(worker)" in heads and "client asks" not in heads
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_a_presentation_shows_one_whole_server_in_large_text(opened, path):
+    tab = opened(show := model.load(path), **PROJECTOR)
+    tab.keyboard.press("p")
+    least = """all => Math.min(...all.filter(one => one.checkVisibility())
+        .map(one => parseFloat(getComputedStyle(one).fontSize)))"""
+    hidden = "all => Math.max(...all.map(one => one.scrollHeight - one.clientHeight))"
+    for recording in show.recordings:
+        assert tab.locator(".title b:visible").all_inner_texts() == [recording.title]
+        for key in ("Home", "1", "PageDown"):
+            tab.keyboard.press(key)
+            assert tab.locator(".current, .event").evaluate_all(hidden) <= 1
+        assert tab.locator(":is(.server, .event) :is(span, b, p)").evaluate_all(least) >= 20
+        tab.keyboard.press("ArrowDown")
+    tab.keyboard.press("Escape")
+    assert tab.locator(".server:visible").count() == len(show.recordings)
+
+
+def test_on_paper_a_mark_stands_at_its_time(opened, tmp_path):
+    tab = opened(show := stored("first"), viewport={"width": 1900, "height": 900})
+    tab.pdf(path=(paper := tmp_path / "paper.pdf"), format="A4")
+    text = subprocess.check_output(["pdftotext", "-bbox", "-l", "1", paper, "-"], text=True)
+    words = re.findall(r'xMin="([\d.]+)".*>(.*)</word>', text)
+    pairs = [(float(x), f"{word} {after}") for (x, word), (_, after) in pairwise(words)]
+    zero, ten, wait = (
+        next(x for x, pair in pairs if re.fullmatch(pattern, pair))
+        for pattern in ("0 ms", "10 ms", r"waits \d\d\.\d")
+    )
+    asked = next(one.asked for one in show.recordings[0].clients if one.name == "quick 1")
+    assert (wait - zero) / (ten - zero) * 10_000 == pytest.approx(asked, abs=300)
 
 
 def test_following_a_request_passes_over_the_others(opened):
@@ -141,7 +241,7 @@ def test_a_finger_taps_pinches_and_drags(opened):
     wait_until_first_tick_is_after(before)
 
 
-@pytest.mark.parametrize("path", sorted(model.RECORDED.glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
 def test_a_phone_needs_no_sideways_scrolling_and_can_read_it(opened, path):
     tab = opened(model.load(path), **PHONE)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 390

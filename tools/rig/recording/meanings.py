@@ -1,4 +1,7 @@
-"""Decodes results, and says in a sentence what an event means."""
+"""Decodes results, and says in a sentence what an event means.
+
+A sentence on what happened is worked out from the recording, and never from the call's name alone.
+"""
 
 import errno
 import os
@@ -28,6 +31,11 @@ EPOLL_CHANGES = {
     "EPOLL_CTL_DEL": "take {} out of the set that epoll watches",
 }
 MOST_NAMED = 6  # Operations, in the sentence on the call that carries them.
+LONG_CALL = 2000  # Microseconds.
+FOUND_LATE = (
+    "Its result arrives between two calls. The recorder sees it now, but the thread may have taken"
+    " it from the queue a little earlier."
+)
 
 
 def family(name: str) -> str:
@@ -38,6 +46,8 @@ def result_of_call(call: Call) -> str:
     if error := re.match(r"(?:-1|\?) (E\w+)", call.result):
         return _error(error[1])
     word = call.result.partition(" ")[0]
+    if flags := re.search(r"\(flags (.*)\)", call.result):
+        return flags[1]
     if call.name == "mmap" and word:
         return _size(int(call.arguments.split(", ")[1]))
     if re.fullmatch(r"\d+<.*", call.result):
@@ -54,7 +64,7 @@ def result_of_call(call: Call) -> str:
     if family(call.name) == "io_getevents":
         return f"{word} completed"
     if purposes.is_wait(call.name):
-        return "the timeout has passed" if word == "0" else f"{word} ready"
+        return "nothing is ready" if word == "0" else f"{word} ready"
     return _number(call.name, int(word))
 
 
@@ -81,12 +91,14 @@ def _error(name: str) -> str:
 
 
 def _size(size: int) -> str:
+    if size < 1 << 10:
+        return some(size, "byte")
     return f"{size >> 20} MiB" if size >> 20 else f"{size >> 10} KiB"
 
 
 def purpose_of_call(call: Call, subject: str, keyword: str) -> str:
-    if call.name == "mmap" and "MAP_STACK" in call.arguments:
-        return "reserve addresses for a new thread's stack"
+    if purpose := purposes.by_arguments(call.name, call.without_strings):
+        return purpose
     if keyword in EPOLL_CHANGES:
         return EPOLL_CHANGES[keyword].format(the(subject))
     if call.name == "sendfile":
@@ -120,7 +132,7 @@ def the(subject: str) -> str:
 def explain(event: Event, events: list[Event]) -> None:
     """Completes the meaning, once the events around this one are known."""
     if event.kind == "operation":
-        sentences = _on_operation(event)
+        sentences = _on_operation(event, events)
     else:
         purpose = event.meaning
         sentences = [f"A call to {purpose}." if purpose else f"See man 2 {event.name}."]
@@ -130,16 +142,45 @@ def explain(event: Event, events: list[Event]) -> None:
     event.meaning = " ".join(sentences)
 
 
-def _on_operation(event: Event) -> list[str]:
+def _on_operation(event: Event, events: list[Event]) -> list[str]:
     purpose = _purpose(event.name, event.subject) or "do this"
     if purposes.is_wait(event.name):
         purpose = f"say when {the(event.subject)} is ready"
-    sentences = [f"The kernel is asked to {purpose}. The thread need not wait for it."]
+    sentences = [f"The kernel is asked to {purpose}.", *_on_its_thread(event, events)]
     if event.multishot:
         sentences.append("It is a multishot: one submission gives many completions.")
     if event.copies > 1:
-        sentences.append(f"There are {event.copies} like it.")
+        sentences.append(f"This mark stands for {event.copies} like it.")
     return sentences
+
+
+def blocker(operation: Event, events: list[Event]) -> Event | None:
+    """The io_submit that carried it, if the thread slept there. That call waits for no completion,
+    so such a sleep is the kernel doing the work on the caller's thread.
+    """
+    call = None if operation.submitted_in is None else events[operation.submitted_in]
+    return call if call and call.name == "io_submit" and call.sleep else None
+
+
+def _on_its_thread(operation: Event, events: list[Event]) -> list[str]:
+    """What the thread does while the operation is in the kernel."""
+    if call := blocker(operation, events):
+        cause = ", waiting for the disk" if call.sleep == "disk" else ""
+        time = duration(call.seen_for)
+        return [f"But the thread is blocked for {time} in the io_submit that submits it{cause}."]
+    if operation.unfinished:
+        return ["It is still in the kernel when the recording ends."]
+    if operation.completed_in is None:
+        return [FOUND_LATE] if operation.meaning == FOUND_LATE else []
+    last = events[operation.completed_in]
+    if operation.completed_in == operation.submitted_in:
+        how = "sleeps, and returns" if last.sleep else "also returns"
+        return [f"The call that submits it {how} with its result."]
+    own = (one for one in events if one.kind == "call" and one.who == operation.who)
+    count = sum(operation.start < one.start < last.start for one in own)
+    sentences = [f"Meanwhile the thread makes {some(count, 'other call')}."] if count else []
+    how = "sleeps in" if last.sleep else "calls"
+    return [*sentences, f"The thread {how} {last.name}, which returns with the result."]
 
 
 def _on_call(event: Event, events: list[Event]) -> list[str]:
@@ -152,21 +193,39 @@ def _on_call(event: Event, events: list[Event]) -> list[str]:
             event.result += f", {len(completed)} completed"
         sentences += [f"It submits {names(submitted)}."] if submitted else []
         sentences += [f"It returns with the result of {names(completed)}."] if completed else []
-    if event.result.startswith("EAGAIN"):
-        lacks = {"accept": "No connection is waiting", "write": "The socket has no room"}
-        sentences.append(f"{lacks.get(family(event.name), 'Nothing is there yet')}.")
-    if event.result == "end of input" and event.subject not in NOT_CLIENTS:
-        sentences.append("The other side has closed.")
+    if event.returned == "EAGAIN" and (why := purposes.why_not_now(event.name, bool(event.sleep))):
+        sentences.append(f"EAGAIN means: {why}.")
+    if event.result == "end of input" and event.subject in event.clients:
+        sentences.append(_on_end_of_input(event, events))
     if event.sleep:
-        cause = " until the disk has answered" if event.sleep == "disk" else ""
-        time = duration(event.seen_for)
-        who = "The thread" if event.copies == 1 else f"Each of these {event.copies} threads"
+        sentences.append(_on_sleep(event))
+    elif event.seen_for > LONG_CALL:
         sentences.append(
-            f"{who} is still asleep here when the recording ends."
-            if event.unfinished
-            else f"{who} sleeps here{cause}, for {time}, and can do nothing else."
+            f"It takes {duration(event.seen_for)} with no sleep that we saw. That includes strace's"
+            " own work, and any wait for a core."
         )
     return sentences
+
+
+def _on_end_of_input(read: Event, events: list[Event]) -> str:
+    for one in events:
+        ends_input = one.keyword in ("SHUT_RD", "SHUT_RDWR") and one.subject == read.subject
+        if ends_input and one.start <= read.end:
+            return "The server itself has ended the input, with shutdown."
+    return "The other side has closed, or has shut down its sending half."
+
+
+def _on_sleep(call: Event) -> str:
+    if call.unfinished:
+        who = "The thread" if call.copies == 1 else f"Each of these {call.copies} threads"
+        return f"{who} is still asleep here when the recording ends."
+    time = duration(call.seen_for)
+    if call.start < 0:
+        return f"The thread has slept here since before the scene, and wakes at {time}."
+    cause = " until the disk has answered" if call.sleep == "disk" else ""
+    if call.waits_for_one:
+        return f"The thread sleeps here{cause}, and can do nothing else for {time}."
+    return f"The thread sleeps here, and the call takes {time}."
 
 
 def carried(call: Event, events: list[Event]) -> tuple[list[Event], list[Event]]:

@@ -69,7 +69,7 @@ class Event:
     @property
     def waits_for_one(self) -> bool:
         """Whether it is a wait that only one connection, or one file, can end."""
-        has_owner = self.subject in self.clients or self.is_on_a_file
+        has_owner = self.subject in self.clients or self.is_on_a_file or self.name == "sendfile"
         return self.sleep == "disk" or (
             has_owner and (self.kind == "operation" or self.sleep != "")
         )

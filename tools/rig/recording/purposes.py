@@ -1,4 +1,6 @@
-"""A plain word on what each call is for."""
+"""A plain word on what each call is for. It must be true of any program that makes the call."""
+
+import re
 
 WAITS = {
     "poll": "wait until one of these descriptors is ready",
@@ -13,12 +15,12 @@ CALLS = {
     "getpeername": "ask for the client's address",
     "getsockopt": "ask about the socket",
     "setsockopt": "set an option of the socket",
-    "fcntl": "get or set the descriptor's flags",
-    "ioctl": "ask about the descriptor",
+    "fcntl": "ask about the descriptor, or change it",
+    "ioctl": "ask about the descriptor, or change it",
     "shutdown": "end the connection but keep the descriptor",
     "close": "give back the descriptor",
     "openat": "open a file or folder",
-    "dup3": "point a descriptor at a newly opened folder",
+    "dup3": "make one descriptor a copy of another",
     "openat2": "open the file, never outside the root",
     "fstat": "ask for the file's size, type and age",
     "sendfile": "send the file without copying it to us",
@@ -34,7 +36,7 @@ CALLS = {
     "wait4": "wait for a child process to end",
     "rseq": "thread set-up by the C library",
     "set_robust_list": "thread set-up by the C library",
-    "rt_sigprocmask": "hold off signals while a thread starts or ends",
+    "rt_sigprocmask": "choose which signals must wait",
     "gettid": "ask for the thread's number",
     "getpid": "ask for the process's number",
     "mmap": "get memory, such as a stack",
@@ -59,13 +61,33 @@ CALLS = {
 BY_KEYWORD = {
     "FIONREAD": "ask how many bytes are waiting",
     "SIOCOUTQ": "ask how much output the peer has not acknowledged",
-    "TCP_INFO": "ask how many connections wait to be accepted",
+    "TCP_INFO": "ask for the state of the connection",
+    "F_GETFL": "ask for the descriptor's flags",
+    "F_SETFL": "set the descriptor's flags",
     "SO_RCVTIMEO": "limit how long a receive may block",
     "SO_SNDTIMEO": "limit how long a send may block",
     "SHUT_WR": "send the FIN, but go on receiving",
     "SHUT_RDWR": "end every wait on the socket, but keep the descriptor",
     "FUTEX_WAIT": "sleep until another thread wakes us",
     "FUTEX_WAKE": "wake another thread",
+}
+
+# Calls whose arguments make the usual words untrue. The first pattern that fits counts.
+ONLY_ASKS = "ask what is ready, without waiting"
+BY_ARGUMENTS = {
+    r"getsockopt\(\d+<listener>.*TCP_INFO": "ask how many connections wait to be accepted",
+    r"recv\w*\(.*MSG_PEEK": "look at the input, and leave it unread",
+    r"openat2\((?!.*RESOLVE_(BENEATH|IN_ROOT))": CALLS["openat"],
+    r"clone3?\((?!.*CLONE_THREAD)|v?fork\(": "start a process",
+    r"mmap\(.*MAP_STACK": "reserve addresses for a new thread's stack",
+    r"mmap\((?!.*MAP_ANONYMOUS)": "map a file into memory",
+    r"mprotect\((?!.*PROT_WRITE)": "limit what may be done with memory",
+    r"madvise\((?!.*MADV_(DONTNEED|FREE))": "say how memory will be used",
+    r"(poll|epoll_p?wait)\(.*\], \d+, 0\b": ONLY_ASKS,
+    r"(ppoll|select|pselect6|epoll_pwait2)\(.*\{tv_sec=0, tv_[nu]sec=0\}": ONLY_ASKS,
+    r"(io_p?getevents\([^,]*|io_uring_enter\([^,]*, 0), 0,": "collect completions, without waiting",
+    r"io_uring_enter\([^,]*, 0,": WAITS["io_getevents"],
+    r"io_uring_enter\([^,]*, \d+, 0,": "hand over the submissions, without waiting",
 }
 
 SAME_AS = {
@@ -96,20 +118,10 @@ TRANSFERS = {
     ("read", "timerfd"): "take the timer's tick",
     ("read", "client"): "read what the client sends",
     ("read", "worker"): "read what the worker sends",
-    ("write", "eventfd"): "wake a waiting loop",
+    ("write", "eventfd"): "wake a loop, if it is waiting",
     ("write", "output"): "print",
     ("write", "client"): "send the reply",
     ("write", "worker"): "send the job",
-}
-
-OUTCOMES = {
-    "accept": "a client has connected",
-    "read": "the bytes are in our buffer",
-    "write": "the kernel has taken the bytes",
-    "poll": "the descriptor is ready",
-    "close": "the descriptor is closed",
-    "async_cancel": "the operation is withdrawn",
-    "timeout_update": "the timeout is moved",
 }
 
 
@@ -117,32 +129,31 @@ def is_wait(name: str) -> bool:
     return FAMILY.get(name, name) in WAITS
 
 
-def purpose(name: str, subject: str, result: str = "", keyword: str = "") -> str:
+def purpose(name: str, subject: str, keyword: str = "") -> str:
     """`subject` is the role of the call's main descriptor."""
     family = FAMILY.get(name, name)
     if keyword in BY_KEYWORD:
         return BY_KEYWORD[keyword]
-    if result == "EAGAIN":
-        return "nothing there yet" if family != "write" else "no room yet"
-    if (family, result) == ("read", "0") and subject in ("client", "worker"):
-        return f"the {subject} has closed"
     return WAITS.get(family) or TRANSFERS.get((family, subject)) or CALLS.get(family, "")
 
 
-def request(name: str, subject: str) -> str:
-    """What a submission asks for. Unlike the system call, a submitted poll does not wait."""
-    return "say when the descriptor is ready" if is_wait(name) else purpose(name, subject)
+def by_arguments(name: str, arguments: str) -> str:
+    """Nothing, if the usual words will do. The arguments must be without their strings."""
+    text = f"{name}({arguments}"
+    return next((words for pattern, words in BY_ARGUMENTS.items() if re.match(pattern, text)), "")
 
 
-def outcome(name: str, subject: str, result: str) -> str:
-    """What the completion of an operation tells the server."""
+def why_not_now(name: str, has_slept: bool) -> str:
+    """What EAGAIN means. Nothing, where the recording cannot tell."""
     family = FAMILY.get(name, name)
-    if result == "ECANCELED":
-        return "it was withdrawn"
-    if result == "ETIME":
-        return "the time has come"
-    if result.startswith("E"):
-        return "it failed"
-    if family == "read" and (result == "0" or subject == "eventfd"):
-        return purpose(name, subject, result)
-    return OUTCOMES.get(family, "it is done")
+    if family == "futex":
+        return "the value has changed, so there is no need to sleep"
+    lacks = {
+        "accept": "no connection is waiting",
+        "read": "nothing there yet",
+        "write": "no room yet",
+        "sendfile": "no room yet",
+    }
+    if family not in lacks:
+        return ""
+    return "the socket's time limit has passed" if has_slept else lacks[family]

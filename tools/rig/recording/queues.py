@@ -2,7 +2,7 @@
 
 import re
 import select
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tools.rig.recording.strace import Call
 
@@ -22,7 +22,7 @@ IOSQE_CQE_SKIP_SUCCESS = 1 << 6
 IORING_CQE_F_MORE = 1 << 1
 POLL_BITS = ("POLLIN", "POLLOUT", "POLLERR", "POLLHUP", "POLLRDHUP")
 # What ring_notes.cpp writes.
-NOTE = re.compile(r'([^,]+), "(sqe|cqe|aio) (\w+) ([-\d ]+)", \d+, -1')
+NOTE = re.compile(r'([^,]+), "(sqe|cqe|late|aio) (\w+) ([-\d ]+)", \d+, -1')
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Completion:
     key: str
     result: int
     more: bool = False  # The operation goes on.
+    is_late: bool = False  # It came between two calls.
 
 
 def poll_bits(result: int) -> str:
@@ -52,6 +53,22 @@ def is_note(call: Call) -> bool:
     return call.name == "pwrite64" and NOTE.fullmatch(call.arguments) is not None
 
 
+def lasting_until_noted(calls: list[Call]) -> list[Call]:
+    """Lets each io_uring_enter last until its completions are noted, which is when the server goes
+    on. One may arrive during those notes, and must not seem to be there before its cause.
+    """
+    result = list(calls)
+    latest: dict[int, int] = {}  # By thread, the index of an io_uring_enter that has just returned.
+    for index, call in enumerate(calls):
+        if call.name == "io_uring_enter":
+            latest[call.thread] = index
+        elif not is_note(call) or '"cqe ' not in call.arguments:
+            latest.pop(call.thread, None)
+        elif (enter := latest.get(call.thread)) is not None:
+            result[enter] = replace(result[enter], end=call.start)
+    return result
+
+
 def submissions(call: Call) -> list[Submission]:
     if call.name == "io_submit":
         block = r"\{(aio_data=(\w+),.*?IOCB_CMD_(\w+),.*?aio_fildes=([^,}]+).*?)\}(?=, \{aio_|\]|$)"
@@ -59,7 +76,7 @@ def submissions(call: Call) -> list[Submission]:
         # A block whose data is 0 has had a note.
         return [Submission(key, op.lower(), on, text) for text, key, op, on in found if key != "0"]
     note = NOTE.fullmatch(call.arguments)
-    if not note or note[2] == "cqe":
+    if not note or note[2] in ("cqe", "late"):
         return []
     if note[2] == "aio":
         opcode, length = map(int, note[4].split())
@@ -79,8 +96,8 @@ def submissions(call: Call) -> list[Submission]:
 
 
 def completions(call: Call) -> list[Completion]:
-    if (note := NOTE.fullmatch(call.arguments)) and note[2] == "cqe":
+    if (note := NOTE.fullmatch(call.arguments)) and note[2] in ("cqe", "late"):
         result, flags = map(int, note[4].split())
-        return [Completion(note[3], result, bool(flags & IORING_CQE_F_MORE))]
+        return [Completion(note[3], result, bool(flags & IORING_CQE_F_MORE), note[2] == "late")]
     found = re.findall(r"\{data=(\w+), obj=(\w+), res=(-?\d+)", call.without_strings)
     return [Completion(block if key == "0" else key, int(result)) for key, block, result in found]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import chain
 
-from tools.rig.recording import meanings, purposes, queues, strace
+from tools.rig.recording import answers, meanings, purposes, queues, strace
 from tools.rig.recording.model import OTHER, Event, Recording, Thread, duration, some
 from tools.rig.recording.strace import Call
 from tools.rig.recording.tracer import Tracer
@@ -42,7 +42,7 @@ class Reader:
         return round((seconds - self.origin) * 1e6)
 
     def read(self, title: str, calls: list[Call]) -> Recording:
-        for call in self._within_limit(calls):
+        for call in self._within_limit(queues.lasting_until_noted(calls)):
             self._see(call.thread, call.start)
             self._read_call(call)
         length = self.time(self.end)
@@ -125,7 +125,7 @@ class Reader:
             self.time(min(call.end, self.end)),
             unfinished=not call.result,
             subject=names[0] if names else "",
-            detail=f"{call.name}({call.arguments}"
+            detail=f"{call.name}({answers.decoded_arguments(call)}"
             + (f") = {call.result}" if call.result else " …"),
             clients=self._clients(names),
             descriptors=descriptors,
@@ -139,7 +139,7 @@ class Reader:
             if after <= call.end:
                 has_file = any(".bin>" in text for text in (call.without_strings, call.result))
                 event.sleep = "disk" if for_disk and has_file else "blocked"
-        event.result = meanings.result_of_call(call)
+        event.result = answers.of(call) or meanings.result_of_call(call)
         event.meaning = meanings.purpose_of_call(call, event.subject, call.keyword)
         if family == "accept" and (accepted := re.fullmatch(NAMED, call.result)):
             event.result, event.clients = accepted[2], self._clients([accepted[2]])
@@ -200,6 +200,8 @@ class Reader:
         operation = own[0]
         candidates[:] = [one for one in candidates if one is not operation]
         carrier = self._last_call.get(call.thread)
+        if completion.is_late:
+            carrier = None
         if carrier and carrier.name.startswith("io_") and carrier.end >= operation.start:
             operation.end = carrier.end
             self._carriers.append((operation, "completed_in", carrier))
@@ -212,6 +214,7 @@ class Reader:
             candidates.append(sequel)
             self._events.append(sequel)
         operation.unfinished, operation.place = False, call.ended
+        operation.meaning = meanings.FOUND_LATE if completion.is_late else ""
         operation.returned = errno.errorcode.get(-completion.result, str(completion.result))
         operation.result = meanings.result_of_operation(operation.name, completion.result)
         operation.detail += f"; res={completion.result}"

@@ -44,15 +44,15 @@ void note_submissions(const io_uring& ring) {
 }
 
 // The server may take a completion that arrives just after we have looked. The entry stays in the
-// ring's memory, so we keep a position of our own and note it next time.
-void note_completions(const io_uring& ring) {
+// ring's memory, so we keep a position of our own and note it next time, as "late".
+void note_completions(const io_uring& ring, const char* word) {
   thread_local const io_uring* last_ring = nullptr;
   thread_local unsigned next = 0;
   if (last_ring != &ring) next = *ring.cq.khead;
   last_ring = &ring;
   for (; next != io_uring_smp_load_acquire(ring.cq.ktail); ++next) {
     const io_uring_cqe& entry = ring.cq.cqes[next & *ring.cq.kring_mask];
-    note(-1, "cqe %llx %d %u", entry.user_data, entry.res, entry.flags);
+    note(-1, "%s %llx %d %u", word, entry.user_data, entry.res, entry.flags);
   }
 }
 
@@ -61,10 +61,10 @@ enum class Submits { no, yes };
 template <typename... Arguments>
 int call_with_notes(const char* name, Submits submits, io_uring* ring, Arguments... arguments) {
   const auto real = reinterpret_cast<int (*)(io_uring*, Arguments...)>(dlsym(RTLD_NEXT, name));
-  note_completions(*ring);
+  note_completions(*ring, "late");
   if (submits == Submits::yes) note_submissions(*ring);
   const int result = real(ring, arguments...);
-  note_completions(*ring);
+  note_completions(*ring, "cqe");
   return result;
 }
 

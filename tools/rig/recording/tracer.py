@@ -65,7 +65,10 @@ class Tracer:
         return process.ending()
 
     def now(self) -> float:
-        """A time before which no call ends that is still missing from the log."""
+        """A time before which no call ends that is still missing from the log.
+
+        So if a client takes this time and then acts, no call that learns of the act ends earlier.
+        """
         self.follow_log()
         return self._growth[-1][1]
 
