@@ -29,8 +29,8 @@ void check_setup(int result) {
 }
 
 void check_features(unsigned features) {
-  // No completion is dropped when the queue is full; a waiting socket as a rule needs no kernel
-  // thread; and the kernel threads that are needed belong to this process.
+  // NODROP: no completion is lost when the queue is full. FAST_POLL: a request that waits for a
+  // socket usually needs no kernel thread. NATIVE_WORKERS: such threads belong to this process.
   constexpr unsigned needed =
       IORING_FEAT_NODROP | IORING_FEAT_FAST_POLL | IORING_FEAT_NATIVE_WORKERS;
   if ((features & needed) != needed) {

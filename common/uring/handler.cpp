@@ -8,7 +8,7 @@
 namespace ladder::uring {
 namespace {
 
-// A result is an int, so a larger buffer gets a short count.
+// Limits a request to INT_MAX bytes, because its result is an int.
 unsigned request_size(std::size_t size) {
   return static_cast<unsigned>(std::min<std::size_t>(size, INT_MAX));
 }
@@ -89,8 +89,8 @@ void Handler::submit_timeout(TimePoint deadline, Tag tag) {
 }
 
 void Handler::submit_cancel(Tag target, Tag tag) {
-  // The kernel cancels one request at a time, and the caller hears of the last. With none, it is
-  // asked for a null record, and so gives the -ENOENT itself.
+  // Make a cancel for each request, because the kernel cancels one at a time. Only the last cancel
+  // is reported to the caller. If no request has the tag, it names a null record and gives -ENOENT.
   Request* last = nullptr;
   for (Request* request : requests_) {
     if (request->tag != target) continue;
@@ -106,7 +106,7 @@ std::size_t Handler::in_flight(Tag tag) const {
 }
 
 void Handler::own(Request& request, Tag tag, std::shared_ptr<const void> owner) {
-  Ring::seal(request);
+  Ring::set_user_data(request);
   request.tag = tag;
   request.owner = std::move(owner);
   request.index_in_handler = requests_.size();

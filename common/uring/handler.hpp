@@ -15,7 +15,7 @@ namespace ladder::uring {
 
 /// Makes requests on a Ring and gets their completions, and no one else's. Derive from it.
 ///
-/// Each `submit_` call queues one request for the Ring's next turn, and leads to exactly one
+/// Each `submit_` call queues one request for the next Ring::run_once(), and leads to exactly one
 /// on_completion(), never from inside the call. Requests may complete in any order, and reads and
 /// sends may be short. Descriptors should be in blocking mode, since some kernels answer -EAGAIN
 /// otherwise, and must stay open while the Handler has requests on them. Only the Ring's thread
@@ -23,7 +23,7 @@ namespace ladder::uring {
 class Handler {
  public:
   explicit Handler(Ring& ring) : ring_(ring) {}
-  /// Safe at any time, even in on_completion(). Requests in flight are cancelled, but for a close,
+  /// Safe at any time, even in on_completion(). Requests in flight are cancelled, except a close,
   /// and the Ring keeps their Loans until the kernel is done with them.
   virtual ~Handler();  // NOLINT(bugprone-exception-escape): as ~Ring()
   Handler(const Handler&) = delete;

@@ -23,7 +23,7 @@ class Loan {
     if (!owner_) throw std::invalid_argument("a Loan needs an owner that keeps its memory alive");
   }
 
-  /// What may be written may also be sent.
+  /// Converts a Loan of writable memory to a read-only one, so that a buffer can also be sent.
   template <typename Other>
   Loan(const Loan<Other>& other) requires std::same_as<const Other, Element>
       : owner_(other.owner()), memory_(other.memory()) {}

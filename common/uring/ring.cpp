@@ -18,7 +18,8 @@ Ring::Ring(unsigned entries) {
 }
 
 Ring::~Ring() {  // NOLINT(bugprone-exception-escape)
-  // Closing the ring would cancel too, but in the background, after we had freed the buffers.
+  // Cancel each request, and wait for it. Closing the ring would cancel them too, but in the
+  // background, so the kernel could use a buffer after we had freed it.
   for (Request& request : in_flight_) {
     if (request.handler != nullptr) abandon(request);
   }
@@ -48,41 +49,42 @@ Ring::Request& Ring::begin(Operation operation) {
   return *place;
 }
 
-void Ring::seal(Request& request) {
-  // After the io_uring_prep call, which in older liburing clears user_data.
+void Ring::set_user_data(Request& request) {
+  // This must follow the io_uring_prep call, because in older liburing that clears user_data.
   io_uring_sqe_set_data(request.entry, &request);
 }
 
 Ring::Request& Ring::cancel(Request* target) {
-  // The target's record may soon serve a new request. That one's entry would come after this one,
-  // and the kernel takes entries in order, so it cannot be cancelled by mistake.
+  // The cancel names its target by the address of the record, which a new request may soon reuse.
+  // That request is safe: its entry comes after the cancel's, and the kernel takes them in order.
   Request& request = begin(Operation::cancel);
   io_uring_prep_cancel(request.entry, target, 0);
-  seal(request);
+  set_user_data(request);
   request.target = target;
-  if (target != nullptr) target->doomed = true;
+  if (target != nullptr) target->cancel_asked = true;
   return request;
 }
 
 void Ring::repeat_missed_cancel(Request& completed) {
-  // A peer's half-close wakes a send that waits for room, over and over, until the kernel gives it
-  // to a thread. While it is about to be retried, a cancel does not find it.
-  completed.doomed = false;
+  // A cancel misses a send that the kernel is about to retry. That is common after the peer's
+  // half-close, which wakes a waiting send again and again until a kernel thread takes it over.
+  completed.cancel_asked = false;
   Request* target = completed.target;
   if (completed.result != -ENOENT || target == nullptr) return;
-  if (target->doomed && target->operation == Operation::send) cancel(target);
+  if (target->cancel_asked && target->operation == Operation::send) cancel(target);
 }
 
 void Ring::abandon(Request& request) {
   request.handler->disown(request);
   if (request.operation == Operation::close || request.operation == Operation::cancel) return;
 
-  // An entry that the kernel has not yet seen names its file by number, and the Handler may have
-  // closed that number, for someone else to get. An entry that it has seen it never reads again.
+  // Replace the entry if it is still in the queue. It names its file by descriptor, and by the time
+  // it is submitted, that number may belong to another file. To overwrite an entry that was already
+  // submitted does no harm, because the kernel never reads it again.
   if (request.entry->user_data == reinterpret_cast<std::uintptr_t>(&request)) {
-    // This fails with EBADF. A NOP's result, 0, would look like an accepted socket.
+    // Use a poll that fails with EBADF. A NOP would give 0, which looks like an accepted socket.
     io_uring_prep_poll_add(request.entry, -1, 0);
-    seal(request);
+    set_user_data(request);
   }
   cancel(&request);
 }
@@ -90,8 +92,8 @@ void Ring::abandon(Request& request) {
 io_uring_sqe* Ring::free_entry() {
   while (true) {
     if (io_uring_sqe* entry = io_uring_get_sqe(&ring_)) return entry;
-    // The submission queue is full. Completions are only collected here: to dispatch them would
-    // call a Handler from inside another's request.
+    // The submission queue is full, so submit it. Keep the completions for later, because to
+    // dispatch them now would call one Handler from inside another's `submit_` call.
     check_enter(io_uring_submit(&ring_));
     collect();
   }
@@ -112,7 +114,7 @@ void Ring::dispatch(Request& request) {
   Completion completion{request.operation, request.tag, request.result};
   if (request.operation == Operation::accept) completion.socket.reset(request.result);
 
-  // The buffer lasts until the Handler has looked at it.
+  // Keep the buffer alive until on_completion() has returned.
   const std::shared_ptr<const void> owner = std::move(request.owner);
   Handler* handler = request.handler;
   if (handler != nullptr) handler->disown(request);

@@ -22,14 +22,14 @@ class Ring {
   /// Throws Unavailable, with the cause and a remedy, where io_uring is missing or blocked.
   explicit Ring(unsigned entries = 256);
   /// Cancels what is in flight and waits until the kernel has given back every buffer. No Handler
-  /// hears of it. If the kernel refuses even that, no buffer is safe to free, and the program ends.
+  /// is called. If the wait fails, the program ends, because no buffer is safe to free.
   ~Ring();  // NOLINT(bugprone-exception-escape)
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;
 
   /// Submits the new requests and waits for a completion, in one system call, then dispatches all
-  /// that have come. A signal may end the wait with none, and with nothing in flight it does not
-  /// wait. If a Handler throws, the next call goes on with the remaining completions.
+  /// that have come. A signal may end the wait before any has come. With nothing in flight it
+  /// returns at once. If a Handler throws, the next call goes on with the remaining completions.
   void run_once();
   /// Runs until nothing is in flight.
   void run();
@@ -50,19 +50,20 @@ class Ring {
     io_uring_sqe* entry = nullptr;
     int result = 0;
     Request* target = nullptr;  // of a cancel
-    bool doomed = false;        // a cancel was made for it
+    bool cancel_asked = false;  // a cancel names it as its target
     // What the kernel reads or writes.
     std::shared_ptr<const void> owner;
     msghdr message{};
     __kernel_timespec time{};
   };
 
-  // Starts a request. The caller prepares its entry, then calls seal().
+  // Starts a request. The caller prepares its entry, then calls set_user_data().
   Request& begin(Operation operation);
-  static void seal(Request& request);
+  static void set_user_data(Request& request);
   // Asks the kernel to cancel `target`, and returns that new request.
   Request& cancel(Request* target);
-  // For each completed request, before its record is reused.
+  // If `completed` is a cancel that did not find its send, cancels that send again. Call it for
+  // each completed request, before the record is reused.
   void repeat_missed_cancel(Request& completed);
   // Cancels `request` and drops its completion, but keeps its memory until that has come.
   void abandon(Request& request);
@@ -72,11 +73,11 @@ class Ring {
   void dispatch(Request& request);
 
   io_uring ring_{};
-  // Lists, since a record must not move, and splicing between them allocates nothing.
+  // These are lists because a record must not move, and a splice between them allocates nothing.
   std::list<Request> in_flight_;
   std::list<Request> spare_;
   std::vector<Request*> completed_;
-  std::size_t dispatched_ = 0;  // of those
+  std::size_t dispatched_ = 0;  // how many of `completed_`
 };
 
 }  // namespace ladder::uring

@@ -16,10 +16,9 @@ target_link_libraries(example-client PRIVATE ladder::client)
 add_executable(example-worker worker.cpp)
 target_link_libraries(example-worker PRIVATE ladder::client)
 
-if(TARGET ladder_stage_07)
-  add_executable(example-one-ring one_ring.cpp)
-  target_link_libraries(example-one-ring PRIVATE
-                        ladder_app ladder_client_uring ladder_http ladder_stage_07)
+if(TARGET ladder_client_uring)
+  add_executable(example-one-ring one_ring.cpp file_server.cpp)
+  target_link_libraries(example-one-ring PRIVATE ladder_app ladder_client_uring ladder_http)
 endif()
 
 add_subdirectory(key_value)

@@ -6,8 +6,8 @@
 #include "app/exit_status.hpp"
 #include "app/stop_signal.hpp"
 #include "client/async_worker.hpp"
+#include "file_server.hpp"
 #include "http/service.hpp"
-#include "server.hpp"
 
 using namespace ladder;
 
@@ -21,7 +21,7 @@ static void serve(const std::string& root, std::uint16_t http_port, std::uint16_
   const auto files = http::make_service({.root = root});
   const Listener listener(resolve("127.0.0.1", http_port).front(), {.blocking = true});
   ConnectionLimit limit(256);
-  stage07::Server server(ring, listener, limit, *files);
+  FileServer server(ring, listener, limit, *files);
 
   std::cout << "listening on " << listener.address().to_string() << '\n' << std::flush;
   server.run();  // turns the ring for both, until a signal

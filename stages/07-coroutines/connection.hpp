@@ -2,65 +2,75 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 
+#include "app/stop_signal.hpp"
 #include "event.hpp"
-#include "io.hpp"
-#include "net/deadlines.hpp"
+#include "net/file_piece.hpp"
 #include "net/listener.hpp"
 #include "net/socket_session.hpp"
+#include "ring.hpp"
 #include "task.hpp"
 
 namespace stage07 {
 
 using namespace ladder;
 
-/// Drives one Session with awaited requests, in a coroutine of its own. It never leaves its thread.
-class Connection : public std::enable_shared_from_this<Connection> {
+/// Drives one Session with awaited operations, in a coroutine of its own. It never leaves its
+/// thread. The kernel uses its memory, so destroy it only after a Step has said `close`.
+class Connection {
  public:
-  /// `wake_soon` must have wake() called, from the thread's loop. A deadline that passes in
-  /// `deadlines` must have interrupt() called.
-  Connection(Accepted accepted, Service& service, const bool& stopping, uring::Ring& ring,
-             Deadlines& deadlines, Waker wake_soon);
+  /// Starts the coroutine. Call interrupt() next, for the first Step.
+  Connection(Ring& ring, Accepted accepted, std::unique_ptr<Session> session);
 
-  /// The connection's coroutine. Ends when the Session is over.
-  Task serve();
-  /// Ends whatever the connection waits for, so that it asks the Session again.
-  void interrupt();
-  /// Has the Session asked again. Its requests stay in flight, unless the Session is over.
-  void wake();
+  /// Resumes the coroutine that waits for this completion, and returns the latest Step. That says
+  /// `close` only once nothing is in flight.
+  Step on_completion(const Completion& completion);
+  /// Asks the Session on behalf of the suspended coroutine, after a deadline or a wake-up, and
+  /// starts what it asks for. Returns as on_completion() does.
+  Step interrupt();
+  /// Tells the Session that the server is shutting down.
+  void stop() { session_.stop(stop_signal_time()); }
+  /// Gives up the socket, for the ring to close.
+  Fd release_socket() { return std::move(socket_); }
 
  private:
+  Task serve();
   Step next();
   Task receive();
   Task send();
-  Task read_file_piece();
+  void read_failed(const FileRange& file, int result);
 
-  // A share in this Connection keeps its buffers, and the Session's, alive for the kernel.
-  template <typename Element>
-  uring::Loan<Element> lend(std::span<Element> memory) {
-    return {shared_from_this(), memory};
-  }
+  Event::Awaiter async_recv(std::span<char> buffer);
+  Event::Awaiter async_read(const FileRange& file, std::span<char> buffer);
+  Event::Awaiter async_sendmsg(const msghdr& message);
+  Step end_operations();
 
-  // In duplex.cpp, which HTTP does not need.
-  bool needs_duplex(const Step& step) const;
+  // In duplex.cpp.
+  bool is_duplex() const;
   Task serve_duplex();
   Task read_loop();
   Task write_loop();
+  void wake();
 
+  Ring& ring_;
   ConnectionLimit::Slot slot_;
   Fd socket_;
-  const bool& stopping_;
-  Deadlines& deadlines_;
-  Waker wake_soon_;
-  Io reader_;
-  Io writer_;
+  SocketSession session_;
+  Step step_;  // the latest
+  bool shut_down_ = false;
+
+  Event receive_done_;
+  Event send_done_;  // also for the read of a file, which comes before its send
   Event wake_reader_;
   Event wake_writer_;
-  SocketSession session_;
 
-  // The kernel uses these, so they are not in a frame, which could be destroyed under it.
-  Output output_;
-  Block file_piece_;
+  // A coroutine starts with its Task, so these come after the members that it uses.
+  std::optional<Task> reader_;
+  std::optional<Task> writer_;
+  Task task_;
+
+  // A local variable in receive() would be safe too, but malloc is slower with so large a frame.
   std::array<char, receive_buffer_bytes> lent_;
 };
 

@@ -1,56 +1,62 @@
-// The broker's second coroutine. Leave this file until you read about the broker.
+// A connection's second coroutine. Leave this file until you read about the broker.
 //
-// A coroutine that waits for a receive cannot be told that there is something to send, and one that
-// waits for a send takes no input. So a Session that can be woken, or that wants both at once, gets
-// one coroutine to receive, and another to send. Neither resumes the other: the thread's loop does,
-// so each runs from one co_await to the next undisturbed.
+// A coroutine that waits for a receive cannot send, and one that waits for a send takes no input.
+// So when the Session asks for the operation that serve() is not waiting for, a second coroutine
+// starts. From then on one of the two receives, and the other sends.
 
 #include "connection.hpp"
 
 namespace stage07 {
 
-bool Connection::needs_duplex(const Step& step) const {
-  return (step.receive && step.send) || session_.can_be_woken();
+bool Connection::is_duplex() const {
+  return reader_ || writer_;
 }
 
+// The first coroutine takes the job that the second does not have.
 Task Connection::serve_duplex() {
-  const Task writer = write_loop();
-  co_await read_loop();
-  co_await writer;
+  return writer_ ? read_loop() : write_loop();
 }
 
 Task Connection::read_loop() {
   for (Step step = next(); !step.close; step = next()) {
-    if (step.send && wake_writer_.has_waiter()) wake_soon_();
     if (step.receive) {
       co_await receive();
     } else {
       co_await wake_reader_.wait();
     }
   }
-  interrupt();
 }
 
 Task Connection::write_loop() {
   for (Step step = next(); !step.close; step = next()) {
-    if (step.receive && wake_reader_.has_waiter()) wake_soon_();
     if (step.send) {
       co_await send();
     } else {
       co_await wake_writer_.wait();
     }
   }
-  interrupt();
 }
 
+// Resumes or starts coroutines until all that the latest Step asks for is in flight. No coroutine
+// calls this: the other one would run in the middle of it, and make its Step out of date.
 void Connection::wake() {
-  // While both coroutines wait for the kernel, neither will ask the Session, so we do.
-  if (!wake_writer_.has_waiter() && !wake_reader_.has_waiter() && next().close) {
-    reader_.interrupt();
-    writer_.interrupt();
+  while (true) {
+    const bool sending = send_done_.has_waiter();
+    const bool must_send = step_.send && !sending;
+    const bool must_receive = step_.receive && !receive_done_.has_waiter();
+
+    if (must_send && !is_duplex()) {
+      writer_.emplace(write_loop());
+    } else if (must_receive && sending && !is_duplex()) {
+      reader_.emplace(read_loop());
+    } else if (must_send) {
+      wake_writer_.raise();
+    } else if (must_receive) {
+      wake_reader_.raise();
+    } else {
+      return;
+    }
   }
-  wake_writer_.raise();
-  wake_reader_.raise();
 }
 
 }  // namespace stage07

@@ -5,39 +5,41 @@
 
 namespace stage07 {
 
-/// A place where one coroutine can wait: `co_await event.wait()` returns at the next raise().
+/// A place where one coroutine can wait. `co_await event.wait()` suspends the coroutine until the
+/// next raise(), and gives the result that raise() was given.
 ///
-/// Nothing else runs between a coroutine's last look and its wait, so unlike stage 01's Event this
-/// one needs no lock, and no flag to remember a wake-up.
+/// Unlike stage 01's Event, it needs no lock and no flag. Nothing else runs on the thread between a
+/// coroutine's decision to wait and its suspension, so no wake-up can come in between.
 class Event {
  public:
-  /// What `co_await` talks to. It lives in the frame of the coroutine that waits.
+  /// The awaitable: `co_await` calls its three functions. It is in the waiting coroutine's frame.
   class [[nodiscard]] Awaiter {
    public:
-    Awaiter(Event& event, bool ready) : event_(event), ready_(ready) {}
+    explicit Awaiter(Event& event) : event_(event) {}
     Awaiter(const Awaiter&) = delete;
-    /// A frame may be destroyed while it waits. It must not be resumed after that.
+    /// Makes the Event forget the coroutine, whose frame may be destroyed while it waits.
     ~Awaiter() { event_.waiter_ = {}; }
 
-    bool await_ready() const { return ready_; }
+    bool await_ready() const { return false; }
     void await_suspend(std::coroutine_handle<> waiter) { event_.waiter_ = waiter; }
-    void await_resume() const {}
+    int await_resume() const { return event_.result_; }
 
    private:
     Event& event_;
-    bool ready_;
   };
 
-  Awaiter wait() { return {*this, false}; }
+  Awaiter wait() { return Awaiter(*this); }
   bool has_waiter() const { return static_cast<bool>(waiter_); }
 
-  /// Runs the coroutine that waits, if there is one, until it ends or waits again.
-  void raise() {
+  /// Resumes the coroutine that waits, if there is one. Returns when it ends or waits again.
+  void raise(int result = 0) {
+    result_ = result;
     if (waiter_) std::exchange(waiter_, {}).resume();
   }
 
  private:
   std::coroutine_handle<> waiter_;
+  int result_ = 0;
 };
 
 }  // namespace stage07

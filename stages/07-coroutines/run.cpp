@@ -14,12 +14,12 @@ int run_stage07(int argc, char** argv, const std::vector<Protocol>& protocols) {
       .description = "A coroutine for each connection, on a ring for each thread"};
 
   return program.run(argc, argv, protocols, [&](const Setup& setup) {
-    std::deque<uring::Ring> rings = make_rings<uring::Ring>(setup);
+    std::deque<Ring> rings = make_rings<Ring>(setup);
     // The ring does the waiting. On a non-blocking socket, older kernels hand it back to us.
     const Listener listener(
         setup.address, {.blocking = true, .threads = rings.size(), .deferred = setup.defer_accept});
     std::deque<Server> servers;
-    for (uring::Ring& ring : rings) {
+    for (Ring& ring : rings) {
       servers.emplace_back(ring, listener, setup.limit, setup.service_for_a_thread());
     }
     run_each_on_a_thread(servers, listener);

@@ -3,91 +3,114 @@
 #include <poll.h>
 
 #include "app/stop_signal.hpp"
-#include "net/spare_memory.hpp"
+#include "uring/time.hpp"
 
 namespace stage07 {
 
-Server::Server(uring::Ring& ring, const Listener& listener, ConnectionLimit& limit,
-               Service& service)
+Server::Server(Ring& ring, const Listener& listener, ConnectionLimit& limit, Service& service)
     : listener_(listener), limit_(limit), service_(service), ring_(ring) {}
 
 void Server::run() {
-  // A coroutine can wait for only one thing, so each has its own. They end with this function.
-  const std::array helpers{accept(), watch_deadlines(), watch_mailbox(), stop_at_signal()};
+  ring_.request({Purpose::mail}, io_uring_prep_poll_add, woken_.fd(), POLLIN);
+  ring_.request({Purpose::stop}, io_uring_prep_poll_add, stop_signal_fd(), POLLIN);
+  resume_accepting();
   while (!stopping_ || !connections_.empty()) {
-    if (deadlines_.earliest() < alarm_time_) alarm_.interrupt();
-    ring_.run_once();  // resumes each coroutine whose request has completed
-    woken_.deliver([this](int fd) { wake(fd); });
+    set_alarm();
+    ring_.run_once([this](const Completion& completion) { on_completion(completion); });
+    const TimePoint now = Clock::now();
+    while (const std::optional fd = deadlines_.pop_due(now)) on_deadline(*fd);
+    woken_.deliver([this](int fd) { serve(fd); });
   }
+  ring_.submit();  // the last closes
 }
 
-Task Server::accept() {
-  Io io(ring_);
-  AcceptBatch batch(listener_);
-  while (!stopping_) {
-    // The kernel accepts before it tells us, so each connection's slot is taken in advance.
-    batch.reserve(limit_);
-    io.start_accepts(listener_.fd(), batch.reserved());
-    bool no_room = batch.reserved() == 0;
-    while (batch.reserved() > 0) {
-      const int result = co_await io.accepted();
-      no_room = out_of_resources(-result);
-      start({batch.take_slot(), Fd(result)});
-    }
-    if (no_room) co_await pause_.sleep_until(Clock::now() + accept_pause);
-  }
+void Server::on_completion(const Completion& completion) {
+  const auto [purpose, fd] = completion.tag;
+  if (purpose == Purpose::accept) return accept(completion);
+  if (purpose == Purpose::mail) return on_mail();
+  if (purpose == Purpose::stop) return stop();
+  if (purpose == Purpose::alarm) alarm_ = never;
+  if (fd < 0) return;
+  // This resumes the coroutine that waits for the completion, and returns when it waits again.
+  follow(fd, connections_.at(fd)->on_completion(completion));
 }
 
-void Server::start(Accepted accepted) {
-  // A whole batch may come before any Connection that has ended is freed.
-  if (!accepted.socket || !has_spare_memory(spare_bytes_to_serve)) return;
+// Even the wait's timeout is a request. One serves all deadlines, and is moved if it is too late.
+void Server::set_alarm() {
+  const TimePoint deadline = deadlines_.earliest();
+  if (deadline >= alarm_) return;
+  alarm_time_ = uring::kernel_time(deadline);
+  if (alarm_ == never) {
+    ring_.request({Purpose::alarm}, io_uring_prep_timeout, &alarm_time_, 0, IORING_TIMEOUT_ABS);
+  } else {
+    ring_.request({Purpose::ignored}, io_uring_prep_timeout_update, &alarm_time_,
+                  std::bit_cast<std::uint64_t>(Tag{Purpose::alarm}), IORING_TIMEOUT_ABS);
+  }
+  alarm_ = deadline;
+}
+
+void Server::on_mail() {
+  woken_.silence();
+  ring_.request({Purpose::mail}, io_uring_prep_poll_add, woken_.fd(), POLLIN);
+}
+
+void Server::on_deadline(int fd) {
+  if (fd == listener_.fd()) return resume_accepting();
+  serve(fd);
+}
+
+void Server::accept(const Completion& completion) {
+  Accepted accepted{batch_.take_slot(), Fd(completion.result)};
+  if (out_of_resources(-completion.result)) return pause_accepting();
+  if (!accepted.socket) return resume_accepting();
+
   const int fd = accepted.socket.get();
-  const auto connection = std::make_shared<Connection>(
-      std::move(accepted), service_, stopping_, ring_, deadlines_, [this, fd] { woken_.post(fd); });
-  connections_.emplace(fd, Running{connection, serve(*connection, fd)});
+  auto session = service_.open_session([this, fd] { woken_.post(fd); });
+  connections_[fd] = std::make_unique<Connection>(ring_, std::move(accepted), std::move(session));
+  serve(fd);
+  resume_accepting();
 }
 
-Task Server::serve(Connection& connection, int fd) {
-  co_await connection.serve();
-  woken_.post(fd);  // A frame cannot be destroyed while it runs, so wake() removes it.
+void Server::pause_accepting() {
+  deadlines_.no_later_than(listener_.fd(), Clock::now() + accept_pause);
 }
 
-void Server::wake(int fd) {
+void Server::resume_accepting() {
+  if (batch_.reserved() > 0 || stopping_) return;
+  // The kernel accepts before it tells us, so each connection's slot is taken in advance.
+  batch_.reserve(limit_);
+  if (batch_.reserved() == 0) return pause_accepting();
+  for (std::size_t i = 0; i < batch_.reserved(); ++i) {
+    ring_.request({Purpose::accept}, io_uring_prep_accept, listener_.fd(), nullptr, nullptr,
+                  SOCK_CLOEXEC);
+  }
+}
+
+void Server::serve(int fd) {
   const auto found = connections_.find(fd);
   if (found == connections_.end()) return;
-  if (!found->second.task.done()) return found->second.connection->wake();
+  Connection& connection = *found->second;
+
+  if (stopping_) connection.stop();
+  follow(fd, connection.interrupt());
+}
+
+void Server::follow(int fd, const Step& step) {
+  if (step.close) return remove(fd);
+  deadlines_.no_later_than(fd, step.deadline);
+}
+
+void Server::remove(int fd) {
   deadlines_.forget(fd);
-  connections_.erase(found);
-  free_spare_blocks_above((connections_.size() + 1) * 2 * file_piece_bytes);
-  pause_.interrupt();
+  ring_.close(connections_.at(fd)->release_socket().release());
+  connections_.erase(fd);
+  resume_accepting();
 }
 
-// One timeout request serves all deadlines. run() interrupts it if it is set too late.
-Task Server::watch_deadlines() {
-  while (true) {
-    alarm_time_ = deadlines_.earliest();
-    co_await alarm_.sleep_until(alarm_time_);
-    const TimePoint now = Clock::now();
-    while (const std::optional fd = deadlines_.pop_due(now)) {
-      connections_.at(*fd).connection->interrupt();
-    }
-  }
-}
-
-Task Server::watch_mailbox() {
-  Io io(ring_);
-  while (true) {
-    co_await io.poll(woken_.fd(), POLLIN);
-    woken_.silence();
-  }
-}
-
-Task Server::stop_at_signal() {
-  Io io(ring_);
-  co_await io.poll(stop_signal_fd(), POLLIN);
+void Server::stop() {
   stopping_ = true;
-  listener_.shut_down();  // ends the accepts in flight
-  for (const auto& [fd, running] : connections_) running.connection->interrupt();
+  listener_.shut_down();
+  for (const auto& [fd, connection] : connections_) woken_.post(fd);
 }
 
 }  // namespace stage07

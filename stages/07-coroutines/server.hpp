@@ -4,45 +4,46 @@
 
 #include "connection.hpp"
 #include "net/accept_batch.hpp"
+#include "net/deadlines.hpp"
 #include "net/mailbox.hpp"
+#include "ring.hpp"
 
 namespace stage07 {
 
-/// Accepts connections, and starts a coroutine for each. One thread's ring does the waiting.
+/// A proactor: one thread that starts operations for its own connections, and waits for them to
+/// complete. A connection stays with the thread that accepted it.
 class Server {
  public:
-  /// Other handlers may share `ring`; run() turns it for them too.
-  Server(uring::Ring& ring, const Listener& listener, ConnectionLimit& limit, Service& service);
+  Server(Ring& ring, const Listener& listener, ConnectionLimit& limit, Service& service);
 
   /// Serves until SIGINT or SIGTERM, then until the last connection has ended.
   void run();
 
  private:
-  struct Running {
-    std::shared_ptr<Connection> connection;
-    Task task;  // destroyed first, since its frames use the Connection
-  };
-
-  Task accept();
-  void start(Accepted accepted);
-  Task serve(Connection& connection, int fd);
-  void wake(int fd);
-  Task watch_deadlines();
-  Task watch_mailbox();
-  Task stop_at_signal();
+  void on_completion(const Completion& completion);
+  void set_alarm();
+  void on_mail();
+  void on_deadline(int fd);
+  void accept(const Completion& completion);
+  void pause_accepting();
+  void resume_accepting();
+  void serve(int fd);
+  void follow(int fd, const Step& step);
+  void remove(int fd);
+  void stop();
 
   const Listener& listener_;
   ConnectionLimit& limit_;
   Service& service_;
 
-  uring::Ring& ring_;
-  Io pause_{ring_};
-  Io alarm_{ring_};
-  TimePoint alarm_time_ = never;
+  Ring& ring_;
+  AcceptBatch batch_{listener_};  // a slot for each accept in flight
+  TimePoint alarm_ = never;       // of the timeout in flight
+  __kernel_timespec alarm_time_{};
   Deadlines deadlines_;
   Mailbox woken_;
+  std::unordered_map<int, std::unique_ptr<Connection>> connections_;
   bool stopping_ = false;
-  std::unordered_map<int, Running> connections_;
 };
 
 }  // namespace stage07

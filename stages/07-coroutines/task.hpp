@@ -1,12 +1,9 @@
 #pragma once
 
 #include <coroutine>
-#include <cstddef>
-#include <new>
 #include <utility>
 
 #include "app/threads.hpp"
-#include "block_pool.hpp"
 
 namespace stage07 {
 
@@ -14,14 +11,14 @@ namespace stage07 {
 /// variables, and so does the job of a thread's stack.
 ///
 /// The coroutine starts when it is called, and returns to its caller when it first has to wait.
-/// `co_await task` waits for its end, as join() does for a thread. To destroy a Task that has not
-/// ended destroys its local variables, and with them the Tasks that it was waiting for.
+/// `co_await task` waits for its end, as join() does for a thread. Destroying a Task before its end
+/// destroys the coroutine's local variables, and with them any Task that it was waiting for.
 class [[nodiscard]] Task {
  public:
   /// The compiler puts one into each frame, and asks it what to do at the start and at the end.
   struct promise_type {
     struct ResumeWaiter : std::suspend_always {
-      // To return a handle means "go on with that coroutine".
+      // The coroutine whose handle we return runs next.
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> ended) noexcept {
         return ended.promise().waiter;
       }
@@ -36,13 +33,6 @@ class [[nodiscard]] Task {
     void unhandled_exception() {
       ladder::run_or_exit([] { throw; });
     }
-
-    // Every call makes a frame, so frames come from a pool.
-    static void* operator new(std::size_t size) {
-      if (void* frame = take_block(size)) return frame;
-      throw std::bad_alloc();
-    }
-    static void operator delete(void* frame, std::size_t size) { give_back_block(frame, size); }
 
     std::coroutine_handle<> waiter = std::noop_coroutine();
   };

@@ -17,6 +17,10 @@ Task count_wakes(Event& event, std::shared_ptr<int> wakes, int most) {
   }
 }
 
+Task keep_result(Event& event, int& result) {
+  result = co_await event.wait();
+}
+
 class OneFrame : public testing::Test {
  protected:
   bool frame_lives() const { return wakes.use_count() > 1; }
@@ -36,6 +40,13 @@ TEST_F(OneFrame, EachRaiseEndsOneWait) {
   EXPECT_EQ(*wakes, 2);
   EXPECT_TRUE(task.done());
   EXPECT_FALSE(event.has_waiter());
+}
+
+TEST_F(OneFrame, AWaitGivesTheResultOfItsRaise) {
+  int result = 0;
+  const Task task = keep_result(event, result);
+  event.raise(42);
+  EXPECT_EQ(result, 42);
 }
 
 TEST_F(OneFrame, StaysAfterItsEndUntilItsTaskIsDestroyed) {

@@ -93,14 +93,5 @@ TEST(Tasks, DestroyedWhileWaitingFreeEveryFrameAndAreNeverResumed) {
   EXPECT_EQ(*share, 0);
 }
 
-TEST(BlockPool, GivesABlockOutAgainOnlyForASizeThatFits) {
-  void* block = take_block(3000);
-  give_back_block(block, 3000);
-  const Block larger(static_cast<char*>(take_block(4097)), GiveBackBlock{4097});
-  const Block same(static_cast<char*>(take_block(4096)), GiveBackBlock{4096});
-  EXPECT_NE(larger.get(), block);
-  EXPECT_EQ(same.get(), block);
-}
-
 }  // namespace
 }  // namespace stage07
