@@ -56,7 +56,25 @@ else()
   find_package(CLI11 QUIET)
 endif()
 find_package(OpenSSL 3 QUIET)
-pkg_check_modules(liburing QUIET IMPORTED_TARGET liburing>=2.1)
+
+# Sets RESULT if liburing has FUNCTION. Its number will not do: liburing 2.1 calls itself 2.0.
+include(CheckCXXSymbolExists)
+function(ladder_liburing_has function result)
+  set(CMAKE_REQUIRED_QUIET ON)
+  set(CMAKE_REQUIRED_LIBRARIES PkgConfig::liburing)
+  if(NOT ${result})
+    unset(${result} CACHE) # Ask again, as it may have been upgraded.
+  endif()
+  if(liburing_FOUND)
+    check_cxx_symbol_exists(${function} liburing.h ${result})
+  endif()
+endfunction()
+
+pkg_check_modules(liburing QUIET IMPORTED_TARGET liburing)
+ladder_liburing_has(io_uring_mlock_size LADDER_HAS_LIBURING_2_1)
+if(NOT LADDER_HAS_LIBURING_2_1)
+  set(liburing_FOUND FALSE)
+endif()
 
 add_subdirectory(common)
 if(CLI11_FOUND)

@@ -66,6 +66,11 @@ jobs:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - if: matrix.step == 'ubuntu'
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: .ci/run ${{ matrix.step }}
 
   # What a student types, as an ordinary user with sudo, on real processors of both kinds.
@@ -73,11 +78,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+        runner: [ubuntu-22.04, ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
+    env:
+      CI: ${{ matrix.runner != 'ubuntu-22.04' }} # When true, no stage may be left out.
     steps:
       - uses: actions/checkout@v4
+      - run: ./ladder doctor
       - run: ./ladder bench --quick
       - run: ./ladder test
       - run: ./ladder test --stress --quick

@@ -1,4 +1,5 @@
-if(TARGET ladder_uring AND liburing_VERSION VERSION_GREATER_EQUAL 2.3)
+ladder_liburing_has(io_uring_submit_and_get_events LADDER_HAS_LIBURING_2_3)
+if(TARGET ladder_uring AND LADDER_HAS_LIBURING_2_3)
   ladder_stage(ladder_uring)
 else()
   ladder_leave_out(06-io-uring-tuned "liburing 2.3 or later is missing; install liburing-dev \

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--check goes with fill")
     if args.action == "serve":
         require_free(args.port)
-    packages.ensure(["doxygen", "graphviz", *["chromium"] * (args.action == "pdf")])
+    packages.ensure(["doxygen", "graphviz", *[packages.BROWSER] * (args.action == "pdf")])
     if args.action == "fill":
         return fill.run(args.check)
     mkdocs = [sys.executable, "-m", "mkdocs"]

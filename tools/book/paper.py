@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from tools.setup import packages
 from tools.setup.errors import LadderError
 from tools.setup.paths import ROOT
 
@@ -20,7 +21,7 @@ def print_book(site: Path, out: Path) -> None:
     whole.write_text(joined(site), "utf-8")
     out.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as profile:
-        command = ["chromium", "--headless", "--disable-background-networking"]
+        command = [str(packages.find_browser()), "--headless", "--disable-background-networking"]
         command += ["--no-sandbox"] * (os.geteuid() == 0)  # As root it does not start otherwise.
         command += [f"--user-data-dir={profile}", "--no-pdf-header-footer"]
         command += ["--generate-pdf-document-outline", f"--print-to-pdf={out}", whole.as_uri()]

@@ -1,4 +1,4 @@
-"""./ladder doctor: says which stages can run here, by starting each one."""
+"""./ladder doctor: says which stages can run here, by starting each, and tries the sandbox."""
 
 import argparse
 import os
@@ -6,7 +6,7 @@ import platform
 import resource
 
 from tools.rig import building
-from tools.setup import build, packages, stages
+from tools.setup import build, namespaces, packages, stages
 from tools.setup.errors import LadderError
 
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     chosen = sorted({stages.resolve(typed) for typed in args.stages}) or stages.all_stages()
-    build.configure(chosen, optional=packages.CHAPTER_TOOLS)
+    build.configure(chosen, optional=[*packages.CHAPTER_TOOLS, "bubblewrap"])
     verdicts = {stage: examine(stage) for stage in chosen}
 
     descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -27,6 +27,11 @@ def run(args: argparse.Namespace) -> int:
     for stage, verdict in verdicts.items():
         print(f"{stage.name:26}{verdict}")
     print(f"\n{list(verdicts.values()).count('runs')} of {len(chosen)} stages can run here.")
+    if obstacle := namespaces.why_not():
+        print(f"\nThe labs' sandbox cannot run: {obstacle}")
+        print("Only `lab grade` stops without it.")
+    else:
+        print("The labs' sandbox runs.")
     return int(any(verdict.startswith("broken") for verdict in verdicts.values()))
 
 

@@ -8,9 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tools.setup import build, packages
+from tools.setup import build
 from tools.setup.errors import LadderError, UsageError
 from tools.setup.paths import BUILD, ROOT
+from tools.setup.sanitizers import fixed_addresses
 
 SEEDS = ROOT / "tests" / "fuzz" / "seeds"
 FOLDER = BUILD / "fuzz"
@@ -84,14 +85,6 @@ def report_failure(target: str, program: list[str], text: str, log: Path) -> Non
     print(f"{target}: FAILED; the whole log is {log}", flush=True)
     if saved := re.search(r"Test unit written to (.*)", after_progress):
         print(f"To replay it: {shlex.join([*program, saved[1]])}", flush=True)
-
-
-def fixed_addresses() -> list[str]:
-    """Older sanitizers crash at random where the kernel spreads addresses over 32 bits."""
-    prefix = ["setarch", "-R"]
-    if not packages.find_program("setarch"):
-        return []
-    return prefix if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0 else []
 
 
 def cpu_seconds() -> float:

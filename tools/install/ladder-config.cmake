@@ -10,7 +10,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/ladder-base.cmake")
 if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/ladder-uring.cmake")
   find_package(PkgConfig QUIET)
   if(PKG_CONFIG_FOUND)
-    pkg_check_modules(liburing QUIET IMPORTED_TARGET liburing>=2.1)
+    pkg_check_modules(liburing QUIET IMPORTED_TARGET liburing>=2.0) # As 2.1 calls itself.
   endif()
   if(TARGET PkgConfig::liburing)
     include("${CMAKE_CURRENT_LIST_DIR}/ladder-uring.cmake")

@@ -24,6 +24,7 @@ from tools.lab.workshop import Setup
 from tools.rig import processes
 from tools.rig.processes import MEMORY_MIB, TOO_MUCH_MEMORY
 from tools.setup.errors import LadderError
+from tools.setup.sanitizers import fixed_addresses
 
 HANG = GIVEN / "hang.sh"
 WORD_BYTES = 32  # As in witness.cpp.
@@ -109,13 +110,13 @@ def _listed(*command: str | Path) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch) / "tests.json"
         flags = ["--gtest_list_tests", "--gtest_filter=*", f"--gtest_output=json:{report}"]
-        subprocess.check_output([*processes.fixed_addresses(), *command, *flags])
+        subprocess.check_output([*fixed_addresses(), *command, *flags])
         suites = json.loads(report.read_text())["testsuites"]
     return [f"{suite['name']}.{test['name']}" for suite in suites for test in suite["testsuite"]]
 
 
 def suite_command(lab: Lab, case: Case, server: Path, options: list[str]) -> list[str]:
-    command = [*processes.fixed_addresses(), str(support.conformance_suite()), *options]
+    command = [*fixed_addresses(), str(support.conformance_suite()), *options]
     command += ["--mechanism", lab.mechanism]
     command += ["--excuse", "threads"] if lab.mechanism == "threads" else []
     return [*command, case.tests.suite, str(server), *case.tests.flags]
@@ -128,7 +129,7 @@ def run(
     scale = SLOW if setup.slow else 1
     seconds = scale * (UNIT_SECONDS if case.tests.is_unit else CONFORMANCE_SECONDS)
     if case.tests.is_unit:
-        command = [*processes.fixed_addresses(), "prlimit", "--core=0"]
+        command = [*fixed_addresses(), "prlimit", "--core=0"]
         command += ["sh", str(HANG), str(seconds), str(program)]
         ours = [HANG]
     else:

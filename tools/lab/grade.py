@@ -13,14 +13,7 @@ from tools.setup.paths import ROOT
 
 MAX_FILES = 10_000
 MAX_JOBS = 64
-REMEDY = """
-It needs the package bubblewrap, and the right to make user namespaces.
-  On Ubuntu 24.04 or later, load AppArmor's profile for it:
-    sudo apt install apparmor-profiles
-    sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
-    sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict
-  In a container, which forbids them, grade on the host or in a virtual machine.
---no-sandbox goes on without one. Use it only on a machine that you will throw away."""
+LAST_RESORT = "--no-sandbox goes on without one. Use it only on a machine that you will throw away."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +45,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _sandbox(args: argparse.Namespace) -> Sandbox:
     if why_not := sandbox.why_not():
-        raise UnavailableError(f"nothing was graded, as there is no sandbox: {why_not}{REMEDY}")
+        raise UnavailableError(
+            f"nothing was graded, as there is no sandbox: {why_not}\n{LAST_RESORT}"
+        )
     return Sandbox(tuple(path.resolve() for path in args.visible or ()))
 
 

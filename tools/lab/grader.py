@@ -21,6 +21,7 @@ from tools.setup import build, packages
 from tools.setup.errors import LadderError, UnavailableError
 from tools.setup.lock import locked
 from tools.setup.paths import BUILD, ROOT
+from tools.setup.sanitizers import fixed_addresses
 
 # Tests spend most of their time waiting, so more of them run than there may be cores.
 PARALLEL_TESTS = 4
@@ -177,7 +178,7 @@ def _require_mechanism(lab: Lab) -> None:
     server = support.program(lab, lab.stage.target).path
     flags = ["http", "--port", "0", "--threads", "1", "--max-connections", "8"]
     try:
-        with launch.serving(*processes.fixed_addresses(), server, *flags):
+        with launch.serving(*fixed_addresses(), server, *flags):
             pass
     except UnavailableError as error:
         raise UnavailableError(f"this lab cannot run here: {error}") from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from tools.setup import packages
+from tools.setup import namespaces
 from tools.setup.paths import ROOT
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys/devices/system/cpu")
@@ -20,12 +20,8 @@ SETTINGS = (
 FOLDER_MIB = 256  # For each folder that a student's code can write to. They are all in memory.
 SHARED_MEMORY_MIB = 64
 NOBODY = 65534
-HOW_TO_ALLOW = (
-    "It needs user namespaces. On Ubuntu 24.04, install apparmor-profiles and run `sudo "
-    "apparmor_parser /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`. In Docker, be an "
-    "ordinary user, and give --security-opt with seccomp=unconfined, apparmor=unconfined and "
-    "systempaths=unconfined."
-)
+# Where the folders are mounted for a bubblewrap that has no --size. No other process sees them.
+STAGING = Path("/run/lock")
 
 
 @dataclass(frozen=True)
@@ -71,12 +67,12 @@ class Sandbox:
         return [each for each in folders if any(map(Path(each).is_relative_to, tops))]
 
     def _bubblewrap(self, needs: Needs) -> list[str]:
-        words = ["bwrap", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "localhost"]
-        words += [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
-        words += ["--proc", "/proc", "--dev", "/dev"]
         temporary = {Path("/tmp"): FOLDER_MIB << 20, Path("/dev/shm"): SHARED_MEMORY_MIB << 20}
-        for folder, size in {**temporary, **needs.temporary}.items():
-            words += ["--perms", "1777", "--size", str(size), "--tmpfs", str(folder)]
+        before, folders = _in_memory({**temporary, **needs.temporary})
+        words = [*before, "bwrap", "--die-with-parent", "--cap-drop", "ALL"]
+        words += ["--hostname", "localhost"]
+        words += [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
+        words += ["--proc", "/proc", "--dev", "/dev", *folders]
         settings = (path for pattern in SETTINGS for path in Path("/etc").glob(pattern))
         readable = [*map(Path, SYSTEM), *settings, *self.visible, *needs.readable]
         for option, paths in (("--ro-bind-try", readable), ("--bind", needs.writable)):
@@ -92,16 +88,39 @@ class Sandbox:
         return words
 
 
+def _in_memory(sizes: Mapping[Path, int]) -> tuple[list[str], list[str]]:
+    """Empty folders of so many bytes: a command to put before bubblewrap, and options for it."""
+    options: list[str] = []
+    if _has_size_option():
+        for folder, size in sizes.items():
+            options += ["--perms", "1777", "--size", str(size), "--tmpfs", str(folder)]
+        return [], options
+    # Ubuntu 22.04's has none. So they are mounted beforehand, in a namespace around the sandbox.
+    steps = [f"mount -n -t tmpfs tmpfs {STAGING}"]
+    for number, (folder, size) in enumerate(sizes.items()):
+        staged = f"{STAGING}/{number}"
+        steps += [f"mkdir {staged}"]
+        steps += [f"mount -n -t tmpfs -o size={size},mode=1777,nosuid,nodev tmpfs {staged}"]
+        options += ["--bind", staged, str(folder)]
+    before = ["unshare", "--mount"]
+    if os.geteuid() != 0:
+        before += ["--map-root-user"]
+        options += ["--uid", str(os.geteuid()), "--gid", str(os.getegid())]
+    return [*before, "sh", "-c", " && ".join([*steps, 'exec "$@"']), "sh"], options
+
+
+@cache
+def _has_size_option() -> bool:
+    return "--size" in subprocess.run(["bwrap", "--help"], capture_output=True, text=True).stdout
+
+
 @cache
 def why_not() -> str:
     """Empty if a sandbox can be made here; else the cause and the remedy."""
-    if packages.ensure(optional=["bubblewrap"]):
-        return f"bubblewrap is missing; {packages.remedy(['bubblewrap'])}"
+    if obstacle := namespaces.why_not():
+        return obstacle
     around = Sandbox().for_program(Needs([ROOT / "tools"]), most_tasks=8)
     trial = subprocess.run([*around, "cat", __file__], capture_output=True, text=True)
-    said = " ".join(trial.stderr.split())
-    if "--size" in said or "--perms" in said:
-        return "this bubblewrap cannot limit the size of a folder; install version 0.7 or later"
-    if said.startswith("cat: "):
+    if trial.stderr.startswith("cat: "):
         return f"root's sandbox runs as nobody, who cannot read the grader; chmod -R a+rX {ROOT}"
-    return "" if trial.returncode == 0 else f"{said or 'bwrap failed'}. {HOW_TO_ALLOW}"
+    return "" if trial.returncode == 0 else namespaces.explained(trial.stderr)

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from tools.lab.catalog import Lab
-from tools.setup import build, packages
+from tools.setup import build, packages, sanitizers
 from tools.setup.errors import LadderError, UnavailableError
 from tools.setup.paths import BUILD, ROOT
 from tools.setup.stages import Stage
@@ -68,6 +68,8 @@ def _configured(sanitizer: str, stage: Stage | None) -> Path:
     )
     if build.cached("CMAKE_GENERATOR", folder) != "Ninja":
         raise LadderError(f"the grader needs {folder} to be built with Ninja; remove that folder")
+    compiler = build.cached("CMAKE_CXX_COMPILER", folder) or "c++"
+    sanitizers.require_working(compiler, SANITIZERS[sanitizer])
     return folder
 
 

@@ -18,6 +18,7 @@ from tools.lab.workshop import Setup
 from tools.rig import processes
 from tools.setup import packages
 from tools.setup.errors import LadderError, UnavailableError, say
+from tools.setup.sanitizers import fixed_addresses
 
 # One compiles while another's tests wait.
 PARALLEL_LABS = 2
@@ -130,7 +131,7 @@ def _expect_symptom(grader: Grader, is_there: bool) -> None:
     lab = grader.lab
     if lab.stage and (client := lab.source.with_suffix(".py")).exists():
         server = grader.workshop.program(lab.stage.target)
-        command = [*processes.fixed_addresses(), sys.executable, "-B", str(client), str(server)]
+        command = [*fixed_addresses(), sys.executable, "-B", str(client), str(server)]
         ended = processes.run(command, seconds=SYMPTOM_SECONDS, folder=grader.setup.room)
         if ("Symptom: " if is_there else "did not appear") not in ended.output:
             when = "does not show the symptom" if is_there else "complains without the bug"

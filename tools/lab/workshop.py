@@ -192,5 +192,6 @@ def _with_output_capped(server: Path) -> Path:
     text = f'#!/bin/sh\nexec prlimit {limit} {shlex.quote(str(server))} "$@"\n'
     # Were it open for writing in this process, another thread's child could inherit the descriptor,
     # and to run the script would fail with ETXTBSY.
-    subprocess.run(["install", "-m", "755", "/dev/stdin", script], input=text.encode(), check=True)
+    writing = ["sh", "-c", 'cat >"$0" && chmod 755 "$0"', str(script)]
+    subprocess.run(writing, input=text.encode(), check=True)
     return script

@@ -12,7 +12,6 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -310,10 +309,3 @@ def _children_in_other_sessions() -> list[psutil.Process]:
             if os.getsid(child.pid) != os.getsid(0):
                 found.append(child)
     return found
-
-
-@cache
-def fixed_addresses() -> tuple[str, ...]:
-    """Older sanitizers crash at random where the kernel spreads addresses over 32 bits."""
-    allowed = subprocess.run(["setarch", "-R", "true"], capture_output=True).returncode == 0
-    return ("setarch", "-R") if allowed else ()

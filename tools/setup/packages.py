@@ -61,6 +61,8 @@ HEADERS = {
 
 PERF = "linux-perf"
 UBUNTU_KERNEL_TOOLS = Path("/usr/lib/linux-tools")
+BROWSER = "chromium"
+BROWSER_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge")
 
 INSTALLER = ROOT / "tools" / "setup" / "apt-install.sh"
 INTERRUPTED = Path("/var/lib/io-ladder-installing")
@@ -78,8 +80,17 @@ def find_perf() -> str | None:
     running kernel are installed. Under WSL2 or Docker there are none, and another kernel's will do.
     """
     others = sorted(UBUNTU_KERNEL_TOOLS.glob("*/perf"))
-    for program in (find_program("perf"), *(shutil.which(str(path)) for path in others)):
-        if program and subprocess.run([program, "--version"], capture_output=True).returncode == 0:
+    return _first_that_runs(["perf", *map(str, others)])
+
+
+def find_browser() -> str | None:
+    """Chromium or one of its kind. Ubuntu's chromium-browser is a script, which needs a snap."""
+    return _first_that_runs(BROWSER_PROGRAMS)
+
+
+def _first_that_runs(names: Iterable[str]) -> str | None:
+    for program in filter(None, map(find_program, names)):
+        if subprocess.run([program, "--version"], capture_output=True).returncode == 0:
             return program
     return None
 
@@ -87,6 +98,8 @@ def find_perf() -> str | None:
 def is_installed(name: str) -> bool:
     if name == PERF:
         return find_perf() is not None
+    if name == BROWSER:
+        return find_browser() is not None
     if name in PROGRAMS:
         return find_program(PROGRAMS[name]) is not None
     if name in HEADERS:
@@ -97,6 +110,10 @@ def is_installed(name: str) -> bool:
     if not shutil.which("dpkg-query"):
         # Only dpkg can tell this nc from Debian's other one, which has no -N.
         return find_program("nc" if name == "netcat-openbsd" else name) is not None
+    return _dpkg_has(name)
+
+
+def _dpkg_has(name: str) -> bool:
     query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}\n", name]
     return "installed" in subprocess.run(query, capture_output=True, text=True).stdout.split()
 
@@ -114,7 +131,10 @@ def ensure(required: Iterable[str] = (), optional: Iterable[str] = ()) -> list[s
     untried = [name for name in wanted if name not in needed and not _failed_lately(name)]
     untried = _obtainable(untried)
     if needed or untried or INTERRUPTED.exists():
+        perf_package = _local_name(PERF)
         _install(needed, untried)
+        if PERF in needed + untried and _local_name(PERF) != perf_package and not find_perf():
+            _install([], [PERF])  # That package held no perf, so this takes the next.
         needed, wanted = missing(needed), missing(wanted)
     if needed:
         raise LadderError(f"packages are missing; {remedy(needed + wanted)}")
@@ -135,18 +155,24 @@ def remedy(names: list[str]) -> str:
     advice = []
     if unknown := [_local_name(name) for name in names if name not in obtainable]:
         advice.append(f"this system's package lists have no {' or '.join(unknown)}")
-    if obtainable:
-        listed = " ".join(map(_local_name, obtainable))
+    local = [_local_name(name) for name in obtainable]
+    useless = [name for name in local if _dpkg_has(name)]
+    advice += [f"{name} is installed, but its program is missing or fails" for name in useless]
+    if listed := " ".join(name for name in local if name not in useless):
         advice.append(f"run{'' if os.geteuid() == 0 else ' as root'}: apt-get install {listed}")
     return "; ".join(advice)
 
 
 def _local_name(name: str) -> str:
-    """Ubuntu uses Debian's names, except that it packages perf with each kernel."""
-    if name != PERF or not _is_ubuntu():
+    """Ubuntu uses Debian's names, except for Chromium, and it packages perf with each kernel."""
+    if name not in (PERF, BROWSER) or not _is_ubuntu():
         return name
+    if name == BROWSER:
+        return BROWSER if _is_listed(BROWSER) else "chromium-browser"
+    # The tools of some kernels have no perf, so a package that is installed is passed over.
     choices = (PERF, f"linux-tools-{platform.release()}")
-    return next(filter(_is_listed, choices), "linux-tools-generic")
+    untried = (each for each in choices if _is_listed(each) and not _dpkg_has(each))
+    return next(untried, "linux-tools-generic")
 
 
 def _is_ubuntu() -> bool:

@@ -15,7 +15,7 @@ cd "$DPKG_ROOT"
 echo "$*" >>apt.log
 case "$*" in *update*) touch lists; exit ;; *fix-broken*) exit ;; *unobtainable*) exit 100 ;; esac
 [ -e lists ] || exit 100
-for word; do case $word in pretend-*)
+for word; do case $word in pretend-* | linux-tools-* | chromium-browser)
   case "$*" in *simulate*) echo "Inst $word (1 stable)"; echo "Inst mine [1] (2 stable)"; continue
   esac
   touch "installed/$word" "etc/systemd/system/multi-user.target.wants/$word.service"
@@ -135,9 +135,38 @@ def test_perf_is_asked_for_by_the_systems_own_name(
     monkeypatch.setattr(packages, "find_perf", lambda: None)
     (system / "lists").touch()
     (system / "unlisted").write_text("\n".join(unlisted))
-    with pytest.raises(LadderError, match=f"apt-get install {expected}$"):
+    assert packages.remedy(["linux-perf"]).endswith(f"apt-get install {expected}")
+
+
+@pytest.fixture
+def ubuntu(system, monkeypatch):
+    monkeypatch.setattr(platform, "freedesktop_os_release", lambda: {"ID": "ubuntu"})
+    monkeypatch.setattr(platform, "release", lambda: "6.14.0-1-x")
+    (system / "lists").touch()
+    (system / "unlisted").write_text("linux-perf\nchromium\n")
+    return system
+
+
+def test_a_kernels_tools_without_perf_are_followed_by_the_generic_ones(ubuntu, monkeypatch):
+    generic = ubuntu / "installed/linux-tools-generic"
+    monkeypatch.setattr(packages, "find_perf", lambda: "perf" if generic.exists() else None)
+    packages.ensure(["linux-perf"])
+    assert names(ubuntu / "installed") == ["linux-tools-6.14.0-1-x", "linux-tools-generic"]
+
+    monkeypatch.setattr(packages, "find_perf", lambda: None)
+    with pytest.raises(LadderError, match=r"; linux-tools-generic is installed, but [^;]*$"):
         packages.ensure(["linux-perf"])
-    assert (system / "apt.log").read_text().endswith(f" install {expected}\n")
+
+
+def test_a_browser_is_installed_only_if_none_runs(ubuntu, fake_program):
+    for name in packages.BROWSER_PROGRAMS:
+        fake_program(name, "echo 'requires the chromium snap to be installed' >&2; exit 1")
+    assert packages.remedy(["chromium"]).endswith("apt-get install chromium-browser")
+
+    chrome = fake_program("google-chrome", "echo Google Chrome 140")
+    packages.ensure(["chromium"])
+    assert packages.find_browser() == str(chrome)
+    assert not (ubuntu / "apt.log").exists()
 
 
 def test_ubuntus_perf_script_alone_is_no_perf(fake_program, tmp_path, monkeypatch):
