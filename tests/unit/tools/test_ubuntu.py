@@ -4,6 +4,7 @@ import argparse
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,10 @@ for program; do :; done
 echo '#!/bin/sh
 echo >>"$0.starts"; [ $(/usr/bin/wc -l <"$0.starts") != 9 ] || kill -SEGV $$' >"$program"
 chmod +x "$program"
+"""
+CONDAS_PYTHON = """
+[ "$2" = -c ] || exit 0
+exec {real} -IS -c "import os; del os.pidfd_open; $3"
 """
 BUBBLEWRAP_0_6 = """
 case " $* " in
@@ -88,3 +93,8 @@ def test_a_bubblewrap_without_sizes_limits_each_folder_all_the_same(fake_program
     *sizes, _, rights = subprocess.check_output(command, text=True).split()
     assert [int(size) >> 20 for size in sizes] == [sandbox.FOLDER_MIB, sandbox.SHARED_MEMORY_MIB, 1]
     assert int(rights, 16) == 0
+
+
+def test_a_python_without_the_newer_calls_is_passed_over(fake_program, ladder):
+    fake_program("python3", CONDAS_PYTHON.format(real=sys.executable))
+    assert ladder("--help").stdout.startswith("usage: ./ladder")
