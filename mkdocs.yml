@@ -5,11 +5,15 @@ use_directory_urls: false # So that the built book also opens straight from the 
 hooks: [tools/book/hooks.py]
 watch: [stages, common]
 extra_css: [assets/book.css, assets/diff.css, assets/timeline.css]
+extra_javascript: [assets/book.js]
 extra:
+  # The address for `git clone`. Without one, the site gives git's remote. Not repo_url, with
+  # which the theme would ask the forge for its stars.
+  repository: ""
   polyfills: [search/from-disk.js] # Written by tools/book/search.py.
 plugins:
   - search:
-      separator: '[\s\-_,:;()\[\]<>&*"=/]+|\.(?!\d)'
+      separator: '\s+' # For marking the words on a page. tools/book/search.js finds them.
 exclude_docs: |
   /diagrams/
   /figures/

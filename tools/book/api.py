@@ -15,6 +15,7 @@ from tools.setup.paths import DOCS, ROOT
 OFFERED = ROOT / "tools/install/CMakeLists.txt"  # It names every header that is installed.
 # Where Doxygen's pages have their contents, and how they name a class's header.
 CONTENTS = '<div class="contents">'
+THEME = '<link rel="stylesheet" href="../assets/api.css"/><script src="../assets/api.js"></script>'
 INCLUDE = re.compile(r'(<code>#include &lt;<a class="el" href="[^"]*">)([^<]*)')
 
 
@@ -36,6 +37,7 @@ def write(folder: Path) -> None:
         links = ", ".join(manuals[path.name])
         back = f"Explained in: {links}. " * bool(links) + '<a href="../index.html">The book</a>'
         html = INCLUDE.sub(as_typed, path.read_text("utf-8"))
+        html = html.replace("</head>", f"{THEME}</head>", 1)
         path.write_text(html.replace(CONTENTS, f"{CONTENTS}<p>{back}</p>", 1), "utf-8")
 
 

@@ -1,6 +1,6 @@
 """Every directive, by the name that a page uses. docs/reference/writing.md describes them."""
 
-from tools.book import api, diagrams, excerpts, figures, scenes, side_by_side, timelines
+from tools.book import api, diagrams, excerpts, figures, repository, scenes, side_by_side, timelines
 from tools.book.expand import Block, Directive
 from tools.lab import catalog, handout
 from tools.levels import runner
@@ -12,6 +12,7 @@ DIRECTIVES: dict[str, Directive] = {
     "demo": excerpts.demonstration,
     "path": excerpts.checked_path,
     "help": excerpts.program_help,
+    "clone": repository.clone_commands,
     "api": api.link,
     "diff": side_by_side.diff,
     "trace": timelines.timeline,

@@ -28,13 +28,17 @@ def excerpt(path: str, symbol: str, *more: str, mark: str = "") -> Block:
         for found in symbols.find(source, name)
     ]
     pieces = [textwrap.dedent("\n".join(lines[span.start : span.stop])) for span in spans]
-    return _fenced("\n\n".join(pieces), "cpp", path, _link(path), mark)
+    # sources.py moves these from the title into its link.
+    ranges = ",".join(f"L{span.start + 1}-L{span.stop}" for span in spans)
+    return _fenced("\n\n".join(pieces), "cpp", f"{path}#{ranges}", _link(path), mark)
 
 
 def whole_file(path: str, *, mark: str = "") -> Block:
-    source = existing(path)
-    language = "cmake" if source.name == "CMakeLists.txt" else LANGUAGES.get(source.suffix, "text")
-    return _fenced(source.read_text("utf-8"), language, path, _link(path), mark)
+    return _fenced(existing(path).read_text("utf-8"), language_of(path), path, _link(path), mark)
+
+
+def language_of(path: str) -> str:
+    return "cmake" if path.endswith("CMakeLists.txt") else LANGUAGES.get(Path(path).suffix, "text")
 
 
 def whole_sketch(stage: str) -> Block:

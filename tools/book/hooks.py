@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
+from mkdocs.structure.nav import Navigation
 from mkdocs.structure.pages import Page
 
 from tools.book import api, search, sources
@@ -23,7 +24,8 @@ REMOTE = re.compile(
 # In a strict build, a warning is a failure.
 log = logging.getLogger("mkdocs.ladder")
 expansions: dict[str, Expansion] = {}
-source_files: set[str] = set()
+source_files: sources.Shown = {}
+menu: list[str] = []
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -33,11 +35,17 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     for path in folder.rglob("*.*"):
         files.append(File(str(path.relative_to(folder)), str(folder), config.site_dir, False))
     source_files.clear()
-    source_files.update(sources.named())
+    source_files.update(sources.shown())
     for name in sorted(source_files):
         address, apart = f"{sources.FOLDER}/{name}.md", InclusionLevel.NOT_IN_NAV
-        files.append(File.generated(config, address, content=sources.page(name), inclusion=apart))
+        files.append(
+            File.generated(config, address, content=sources.heading(name), inclusion=apart)
+        )
     return files
+
+
+def on_nav(nav: Navigation, **_: object) -> None:
+    menu[:] = [page.url for page in nav.pages]
 
 
 def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
@@ -50,13 +58,14 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
 
 def on_page_content(html: str, page: Page, **_: object) -> str:
     address = page.file.src_uri
-    if not address.startswith(f"{sources.FOLDER}/"):
-        html = sources.linked(html, source_files, "../" * address.count("/"))
-    return expansions[address].restore(html)
+    if address.startswith(f"{sources.FOLDER}/"):
+        name = address.removeprefix(f"{sources.FOLDER}/").removesuffix(".md")
+        return html + sources.listing(name, source_files[name], "../" * address.count("/"))
+    return expansions[address].restore(sources.linked(html, address, source_files))
 
 
 def on_post_build(config: MkDocsConfig) -> None:
-    search.support_file_addresses(Path(config.site_dir))
+    search.install(Path(config.site_dir), menu)
     for page in Path(config.site_dir).rglob("*.html"):
         for address in REMOTE.findall(page.read_text("utf-8")):
             log.warning("%s would load %s from the network", page.name, address)

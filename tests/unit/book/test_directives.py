@@ -96,7 +96,7 @@ def excerpt(tmp_path, monkeypatch):
 )
 def test_an_excerpt_is_the_whole_symbol_with_its_comment(excerpt, symbol, first, last, count):
     fence, *lines, _ = excerpt(symbol).splitlines()
-    assert 'title="server.cpp"' in fence
+    assert 'title="server.cpp#L' in fence
     assert (lines[0], lines[-1], len(lines)) == (first, last, count)
 
 
