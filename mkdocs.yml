@@ -80,6 +80,7 @@ nav:
       - The client library: reference/client.md
       - The ring library: reference/ring.md
       - Benchmarks: reference/benchmarks.md
+      - Loads of your own: reference/load.md
       - Maintaining the project: reference/maintaining.md
       - Adding a stage: reference/adding-a-stage.md
       - Writing the book: reference/writing.md

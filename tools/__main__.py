@@ -30,6 +30,12 @@ class Command:
 
 COMMANDS = {
     "bench": Command("tools.bench.command", "measure the stages and their peers", ("rig", "bench")),
+    "bench load": Command(
+        "tools.bench.sweep.command",
+        "offer servers a load of your design, and check every reply",
+        ("rig", "bench"),
+        listed=False,
+    ),
     "serve": Command("tools.commands.serve", "run one stage as a web server or a broker", ()),
     "test": Command("tools.commands.testing", "build and run the tests"),
     "fuzz": Command("tools.commands.fuzz", "feed the parsers and Sessions generated input", ()),
@@ -61,7 +67,9 @@ def overview() -> str:
 
 def dispatch(argv: list[str]) -> int:
     if argv[:1] == ["help"] and len(argv) > 1:
-        argv = [argv[1], "--help"]
+        argv = [*argv[1:3], "--help"]
+    if " ".join(argv[:2]).lower() in COMMANDS:
+        argv = [" ".join(argv[:2]), *argv[2:]]
     name = argv[0].lower() if argv else "help"
     if name in ("help", "-h", "--help"):
         print(overview())

@@ -23,6 +23,7 @@ endif()
 
 add_subdirectory(key_value)
 add_subdirectory(tagged_reply)
+add_subdirectory(work)
 if(TARGET ladder_uring)
   add_executable(example-waiting waiting.cpp)
   target_link_libraries(example-waiting PRIVATE ladder_app ladder_uring)

@@ -91,6 +91,10 @@ def style(contender: str) -> tuple[str, str]:
     return STYLES.get(contender, (SPARE_COLOURS[digest % len(SPARE_COLOURS)], "*pH8"[digest % 4]))
 
 
+def dashes(contender: str) -> str:
+    return "--" if contender in PEERS else ":" if " --" in contender else "-"
+
+
 def bars(cells: list[Cell], metric: str, narrow: bool = False) -> str:
     """A bar for each contender of one case. In the narrow form, its name is above it."""
     tables.require_one_case(cells)
@@ -110,11 +114,11 @@ def bars(cells: list[Cell], metric: str, narrow: bool = False) -> str:
         axes.tick_params(axis="y", length=0)
         axes.set_xlim(0, (1.25 if narrow else 1.14) * longest or 1)
         axes.set_ylim(len(cells) - 0.4, -0.8 if narrow else -0.6)
-        axes.set_xlabel(_axis_title(metric, "\n" if narrow else " "))
+        axes.set_xlabel(axis_title(metric, "\n" if narrow else " "))
         axes.xaxis.set_major_formatter(FuncFormatter(_tick))
         axes.locator_params(axis="x", nbins=4 if narrow else 6)
         axes.grid(axis="x")
-        return to_svg(figure, f"{_axis_title(metric, ' ')}, by contender")
+        return to_svg(figure, f"{axis_title(metric, ' ')}, by contender")
 
 
 def lines(cells: list[Cell], metric: str, key: str, narrow: bool = False) -> str:
@@ -131,16 +135,12 @@ def lines(cells: list[Cell], metric: str, key: str, narrow: bool = False) -> str
         labels = [metrics.level(key, level).replace("-in ", "-in\n") for level in levels]
         axes.set_xticks(range(len(levels)), labels, rotation=90 * (narrow and len(levels) > 4))
         axes.set(xlabel=metrics.axis(key), xlim=(-0.25, len(levels) - 0.75))
-        logarithmic = _scale(axes, min(medians), max(medians))
-        axes.set_ylabel(_axis_title(metric, "\n", logarithmic))
+        logarithmic = scale(axes, min(medians), max(medians))
+        axes.set_ylabel(axis_title(metric, "\n", logarithmic))
         axes.grid(axis="y")
         place = "outside lower left" if narrow else "outside right upper"
         figure.legend(loc=place, fontsize=9, handlelength=2.6)
-        return to_svg(figure, f"{_axis_title(metric, ' ')}, by {metrics.axis(key)}")
-
-
-def for_any_screen(cells: list[Cell], metric: str, across: str | None) -> str:
-    return both_forms(*forms(cells, metric, across))
+        return to_svg(figure, f"{axis_title(metric, ' ')}, by {metrics.axis(key)}")
 
 
 def forms(cells: list[Cell], metric: str, across: str | None) -> tuple[str, str]:
@@ -180,11 +180,12 @@ def _draw_line(axes: Axes, name: str, cells: list[Cell | None], metric: str) -> 
             summary = stats.summary(cell, metric)
             medians[position] = summary.median
             axes.vlines(position, summary.low, summary.high, color=colour, alpha=0.6, linewidth=1)
-    dashes = "--" if name in PEERS else ":" if " --" in name else "-"
-    axes.plot(medians, label=name, color=colour, marker=marker, markersize=5, linestyle=dashes)
+    axes.plot(
+        medians, label=name, color=colour, marker=marker, markersize=5, linestyle=dashes(name)
+    )
 
 
-def _scale(axes: Axes, least: float, most: float) -> bool:
+def scale(axes: Axes, least: float, most: float) -> bool:
     logarithmic = least > 0 and most / least > LOG_SCALE_FROM
     if logarithmic:
         axes.set_yscale("log")
@@ -200,7 +201,7 @@ def _tick(value: float, _position: int) -> str:
     return f"{value:,.10g}"
 
 
-def _axis_title(name: str, separator: str, logarithmic: bool = False) -> str:
+def axis_title(name: str, separator: str, logarithmic: bool = False) -> str:
     metric = metrics.metric(name)
     hints = [f"{metric.better} is better"] * bool(metric.better) + ["log scale"] * logarithmic
     return f"{metric.heading}{separator}({'; '.join(hints)})" if hints else metric.heading

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 from tools.bench.plan import Suite
+from tools.bench.results import LOAD
 from tools.bench.suites import SUITES, cost, herd, overview
 from tools.rig import naming
 from tools.rig.naming import Subject
@@ -39,11 +40,12 @@ class Choices:
         return [peer for peer in self.peers if peer.protocol in suite.protocols]
 
 
-def choose(args: argparse.Namespace) -> Choices:
+def choose(args: argparse.Namespace, suite: Suite | None = None) -> Choices:
+    """`suite` is for a command that makes its own."""
     if args.rounds is not None and not 1 <= args.rounds <= MAX_ROUNDS:
         raise UsageError(f"--rounds takes 1 to {MAX_ROUNDS}")
     remote = None if args.url is None else parse_url(args.url)
-    suites = _suites(args.suite, args.quick, bool(remote))
+    suites = [suite] if suite else _suites(args.suite, args.quick, bool(remote))
     if args.processes is not None and not (
         herd.SUITE in suites and 1 <= args.processes <= herd.MAX_PROCESSES
     ):
@@ -81,7 +83,7 @@ def _words(typed: list[str]) -> list[str]:
     words = [word.strip() for text in typed for word in text.split(",")]
     words = [word for word in words if word]
     for word in words:
-        if word.lower() in SUITES:
+        if word.lower() in (*SUITES, LOAD):
             raise UsageError(f"put the suite before the flags: ./ladder bench {word} ...")
     return words
 
@@ -93,6 +95,8 @@ def _suites(typed: str | None, quick: bool, remote: bool) -> list[Suite]:
     name = re.sub("[-_ ]", "", typed.lower())
     if name == "all":
         return able
+    if name == LOAD:
+        raise UsageError(f"put it before the flags: ./ladder bench {LOAD} ...")
     if name not in SUITES:
         raise UsageError(f"there is no suite {typed!r}; choose from {', '.join(SUITES)} or all")
     if SUITES[name] not in able:

@@ -31,10 +31,12 @@ class Planned:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.usage = "%(prog)s [SUITE] [options]\n       %(prog)s compare A [B]"
+    parser.usage = "%(prog)s [SUITE] [options]\n       %(prog)s load [options]\n"
+    parser.usage += "       %(prog)s compare A [B]"
     parser.epilog = (
         "suites:\n"
         + "".join(f"  {suite.name:11}{suite.summary}\n" for suite in SUITES.values())
+        + "\nload offers requests at a set rate, and sweeps any condition; see its own --help."
         + "\ncompare sets the results in folder A beside those in B, or the reference results."
     )
     add = parser.add_argument
@@ -63,8 +65,11 @@ def run(args: argparse.Namespace) -> int:
         return _compare([Path(text).expanduser() for text in args.runs])
     if args.runs:
         raise UsageError(f"give one suite, or all; {args.runs[0]!r} is one word too many")
-    choices = choose(args)
-    out = args.out.expanduser() if args.out else None
+    return measure(choose(args), args.out)
+
+
+def measure(choices: Choices, out: Path | None) -> int:
+    out = out.expanduser() if out else None
     if out:
         output.check(out, [suite.name for suite in choices.suites], choices.quick)
     absent = prepare.prepare(choices)
@@ -141,7 +146,9 @@ def _plan(suite: Suite, common: Bench, choices: Choices, absent: dict[str, str])
         versions=prepare.versions(suite, peers),
         skipped={name: bench.scrub(absent[name]) for name in invited if name in absent},
         notes=list(dict.fromkeys(bench.notes)),
+        configs=dict(bench.configs),
         named={name: one.typed for name, one in choices.added.items() if not one.is_the_users},
+        flags=bench.flags,
     )
     return Planned(bench, experiments, described)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tools.bench import metrics, stats, tables
+from tools.bench import doubts, metrics, stats, tables
 from tools.bench.results import Cell, MissingResultError, Results, SuiteResults, by_case
 from tools.bench.suites import SUITES
 from tools.bench.tables import Table
@@ -68,6 +68,8 @@ def _metrics(suite: str, cells: list[Cell]) -> list[str]:
 
 
 def _ratio(a: Cell, b: Cell, metric: str) -> str:
+    if doubts.of(a, metric) or doubts.of(b, metric):
+        return doubts.IN_DOUBT
     try:
         return str(stats.unpaired_ratio(a, b, metric))
     except MissingResultError:

@@ -38,6 +38,8 @@ class Bench:
     counts_calls: bool = False
     processes: int | None = None  # The largest herd, if the user chose it.
     notes: list[str] = field(default_factory=list)  # Left by the suite that is being planned.
+    flags: list[str] = field(default_factory=list)  # Likewise: those that repeat `bench load`.
+    configs: dict[str, str] = field(default_factory=dict)  # And the requests that it was given.
     placeholders: dict[Path, str] = field(default_factory=dict)
     _resources: dict[str, Resource] = field(default_factory=dict)
 
@@ -102,7 +104,7 @@ class Bench:
                 return site.add(self.root, "url.bin", script.fetch(*self.remote))
             except FailedError as error:
                 raise LadderError(f"--url cannot be measured: {error}") from error
-        return site.add(self.root, f"{file}.bin", site.content(site.SIZES[file]))
+        return site.add(self.root, f"{file}.bin", site.content(site.SIZES.get(file) or int(file)))
 
     def _compiled_in_page(self) -> bytes:
         """Asks a stage for it. Without a stage, any bytes of that length serve the peers."""

@@ -1,6 +1,7 @@
 """Draws the parts of a request's CPU time as stacked bars, and lists them as a table."""
 
 import statistics
+import textwrap
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -25,6 +26,8 @@ def split(cell: Cell) -> list[float]:
 
 
 def title(cell: Cell) -> str:
+    if "load" not in cell.case:
+        return metrics.describe(cell.case)
     return f"{cell.case['load']}: {LOADS[str(cell.case['load'])]}"
 
 
@@ -73,5 +76,5 @@ def _draw_case(axes: Axes, cells: list[Cell], narrow: bool) -> None:
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(0, 1.15 * longest), ylim=(len(cells) - 0.5, -0.85 if narrow else -0.6))
     axes.set_xlabel(metrics.metric("cpu_us").heading)
-    axes.set_title(title(cells[0]), loc="left", fontsize=10, fontweight="bold")
+    axes.set_title(textwrap.fill(title(cells[0]), 60), loc="left", fontsize=10, fontweight="bold")
     axes.grid(axis="x")

@@ -29,6 +29,16 @@ METRICS = {
     "p50_us": Metric("Median latency", "µs"),
     "p90_us": Metric("p90", "µs"),
     "p99_us": Metric("p99", "µs"),
+    "p999_us": Metric("p99.9", "µs"),
+    "latency_us": Metric("Latency", "µs"),
+    "slow_mean_us": Metric("Slow requests' mean", "µs"),
+    "formula_us": Metric("The formula's mean", "µs", better=""),
+    "in_system": Metric("Requests under way", better=""),
+    "little": Metric("Rate times mean latency", better=""),
+    "refused": Metric("Refused", "%"),
+    "gave_up": Metric("Given up", "%"),
+    "unsent": Metric("Never sent", "%"),
+    "waited": Metric("Waited for a connection", "%"),
     "max_us": Metric("Worst latency", "µs"),
     "errors": Metric("Errors"),
     "requests": Metric("Requests", better=""),
@@ -89,7 +99,8 @@ LOADS = {
     "one wait": "one event among idle sockets",
     "stage 03": "ab with one client",
 }
-LEVELS = {"page": "compiled-in page", "28914": "28,914 B", "url": "the URL's body"}
+CLOSED_LOOP = "closed loop"  # In place of an offered rate.
+LEVELS = {"page": "compiled-in page", "url": "the URL's body"}
 PHRASES = {
     "clients": "{} clients",
     "connections": "{} connections",
@@ -105,6 +116,8 @@ PHRASES = {
     "descriptors": "{} idle descriptors",
     "skipped": "{} skipped",
     "tls": "TLS {}",
+    "offered": "{}/s offered",
+    "depth": "depth {}",
     "share": "{}% of a core",
 }
 AXES = {
@@ -116,6 +129,8 @@ AXES = {
     "descriptors": "Idle descriptors",
     "skipped": "Messages skipped",
     "tls": "TLS",
+    "offered": "Offered, requests/s",
+    "depth": "Pipelining depth",
     "share": "Share of a core, %",
 }
 
@@ -143,6 +158,8 @@ def level(key: str, value: str | int) -> str:
     """One condition's value, as on an axis."""
     if isinstance(value, int):
         return size(value) if key == "size" else f"{value:,}"
+    if key == "file" and value.isdecimal():
+        return size(int(value))
     if key == "file":
         return LEVELS.get(value, re.sub(r"^(\d+)([KM])$", r"\1 \2iB", value))
     return LOADS.get(value, value) if key in ("load", "sweep") else value
@@ -154,5 +171,8 @@ def axis(key: str) -> str:
 
 def describe(case: Case) -> str:
     """Such as "ab, 4 KiB, 8 clients"."""
-    phrases = [PHRASES.get(key, "{}").format(level(key, value)) for key, value in case.items()]
+    phrases = [
+        CLOSED_LOOP if value == CLOSED_LOOP else PHRASES.get(key, "{}").format(level(key, value))
+        for key, value in case.items()
+    ]
     return ", ".join(re.sub("(?<=ss)es$|s$", "", p) if p.startswith("1 ") else p for p in phrases)

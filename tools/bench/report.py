@@ -6,8 +6,9 @@ import io
 from pathlib import Path
 
 from tools.bench import metrics, rerun, scoreboard, stats, tables, views
-from tools.bench.results import Results, SuiteResults, by_case
+from tools.bench.results import LOAD, Results, SuiteResults, by_case
 from tools.bench.suites import SUITES
+from tools.bench.sweep import sections as sweep_sections
 from tools.bench.tables import Table, tag
 
 HOW_TO_READ = (
@@ -19,6 +20,8 @@ HOW_TO_READ = (
 
 
 def sections(results: SuiteResults) -> list[views.Section]:
+    if results.name == LOAD:
+        return sweep_sections.sections(results)
     known = SUITES[results.name].views if results.name in SUITES else ()
     return [section for view in known for section in views.sections(results, view)]
 
@@ -92,10 +95,11 @@ def _scoreboard(results: SuiteResults) -> str:
 def _section(section: views.Section, results: SuiteResults) -> str:
     # Imported here because matplotlib takes a second to load, which a usage error should not wait.
     from tools.bench import charts
+    from tools.bench.sweep import curves
 
     figure = ""
     if any(cell.values(section.metric) for cell in section.cells):
-        chart = charts.for_any_screen(section.cells, section.metric, section.across)
+        chart = charts.both_forms(*curves.forms(section.cells, section.metric, section.across))
         figure = f"<figure>{chart}</figure>"
     again = tag("small", rerun.invitation(results, section.cells))
     return _titled(section.title, f"{figure}{_wide(section.table)}<p>{again}</p>")

@@ -2,12 +2,14 @@
 
 import shlex
 
-from tools.bench.results import Cell, SuiteResults
+from tools.bench.results import LOAD, Cell, SuiteResults
 from tools.rig.peers import PEERS
 from tools.setup.stages import all_stages
 
 
 def command(suite: SuiteResults, cells: list[Cell]) -> str:
+    if suite.name == LOAD:  # Its flags name the servers too.
+        return shlex.join(["./ladder", "bench", LOAD, *suite.flags])
     names = {cell.contender for cell in cells}
     words = ["./ladder bench", suite.name, *["--quick"] * suite.quick]
     named = [shlex.quote(typed) for name, typed in suite.named.items() if name in names]

@@ -13,6 +13,7 @@ FORMAT = 2  # Format 1 has no `unable` and no `named`.
 FILE_NAME = "results.json"
 REFERENCE = DOCS / "results" / FILE_NAME
 MAX_FILE_BYTES = 64 << 20
+LOAD = "load"  # The name under which `bench load` stores its results.
 OWN_PAGE = "own page"  # In place of a file, for a server that has none.
 
 Case = dict[str, str | int]  # The conditions of a measurement, such as {"file": "4K"}.
@@ -62,6 +63,7 @@ class SuiteResults:
     notes: list[str] = field(default_factory=list)
     configs: dict[str, str] = field(default_factory=dict)  # The peers' configuration files.
     named: dict[str, str] = field(default_factory=dict)  # What --stages took, for a variant.
+    flags: list[str] = field(default_factory=list)  # Others that it takes to repeat the run.
     cells: list[Cell] = field(default_factory=list)
 
     def select(self, *contenders: str, **case: str | int) -> list[Cell]:

@@ -83,7 +83,7 @@ class _Runner:
             self.has_warned = True
 
     def _run_once(self, experiment: Experiment, contender: Contender, cell: Cell) -> None:
-        share = int(experiment.case.get("share", 0))
+        share = int(experiment.case.get("share", 0)) % 100  # A whole core needs no limit.
         trial = Trial(self.bench, contender, not cell.runs, self.lasting, share)
         try:
             experiment.run(trial)

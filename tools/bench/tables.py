@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tools.bench import metrics, stats
+from tools.bench import doubts, metrics, stats
 from tools.bench.results import Cell, MissingResultError, by_case
 
 VOID = "VOID"
@@ -54,7 +54,8 @@ def tag(name: str, text: object) -> str:
 def figure(cell: Cell, metric: str) -> str:
     """A median with its unit, for a sentence. Raises MissingResultError if there is none."""
     median = metrics.number(stats.summary(cell, metric).median)
-    return f"{median} {metrics.metric(metric).unit}".strip().replace(" %", "%")
+    text = f"{median} {metrics.metric(metric).unit}".strip().replace(" %", "%")
+    return doubts.in_a_sentence(text, cell, metric)
 
 
 def entry(cell: Cell | None, metric: str, spread: bool = True) -> str:
@@ -62,7 +63,7 @@ def entry(cell: Cell | None, metric: str, spread: bool = True) -> str:
     if cell is not None and cell.void:
         return VOID
     if cell is None or not cell.values(metric):
-        return UNAVAILABLE
+        return doubts.TOO_FEW if cell and doubts.has_too_few(cell, metric) else UNAVAILABLE
     summary = stats.summary(cell, metric)
     text = metrics.number(summary.median)
     # A percentage of a percentage would mislead, above all near zero.
@@ -75,6 +76,7 @@ def entry(cell: Cell | None, metric: str, spread: bool = True) -> str:
             text += " (too noisy)"
         else:
             text += f" ±{half / summary.median:.0%}"
+    text = doubts.marked(text, cell, metric)
     return text + LOAD_BOUND if metric == "rate" and stats.load_bound(cell) else text
 
 
@@ -85,6 +87,8 @@ def ratio_entry(cell: Cell | None, baseline: Cell | None, metric: str) -> str:
         return VOID
     if cell is baseline:
         return "baseline"
+    if doubts.of(cell, metric) or doubts.of(baseline, metric):
+        return doubts.IN_DOUBT
     try:
         return str(stats.ratio(cell, baseline, metric))
     except MissingResultError:
@@ -147,6 +151,14 @@ def across(
     return with_notes(headings, rows, cells)
 
 
+def by_level(cells: list[Cell], shown: Sequence[str], key: str) -> Table:
+    """One contender: a row for each value of the condition `key`, and a column for each metric."""
+    [row] = grid(cells, key)[1].values()
+    headings = [metrics.axis(key), *(metrics.metric(name).heading for name in shown)]
+    rows = [[metrics.level(key, at), *(entry(row[at], name) for name in shown)] for at in row]
+    return with_notes(headings, rows, cells)
+
+
 def grid(cells: list[Cell], key: str) -> tuple[list[str | int], dict[str, dict[str | int, Cell]]]:
     """The values that `key` takes, and each contender's cell at each of them."""
     fullest = max(by_case(cells), key=len, default=[])  # It gives the rows their order.
@@ -171,11 +183,12 @@ def require_one_case(cells: list[Cell]) -> None:
 def with_notes(headings: list[str], rows: list[list[str]], cells: list[Cell]) -> Table:
     """A table with a note for each mark in it."""
     marked = any(text.endswith(LOAD_BOUND) for row in rows for text in row[1:])
+    doubted = doubts.notes_for(text for row in rows for text in row[1:])
     voids = [void_note(cell) for cell in cells if cell.void]
     return Table(
         headings,
         rows,
-        [LOAD_BOUND_NOTE] * marked + rounds_note(cells) + voids + unable_notes(cells),
+        [LOAD_BOUND_NOTE] * marked + doubted + rounds_note(cells) + voids + unable_notes(cells),
     )
 
 

@@ -54,6 +54,7 @@ class Trial:
         self.contender = contender
         self.first = first  # Whether this is the cell's first round.
         self.share = share
+        self.glances = True  # Whether the server's usage is also read in the middle of the load.
         self.placement = machine.place(1, bench.cores)
         self.figures: Figures = {}
         self.commands: dict[str, str] = {}
@@ -219,12 +220,12 @@ class Trial:
             yield []
             return
         if not self.share:
-            with _reading(meter) as readings:
+            with _reading(meter, self.glances) as readings:
                 yield readings
             return
         [cpu] = self.placement.server
         limit = share.limited(meter.process, cpu, self.share, self.contender.forks)
-        with limit as given, _reading(meter) as readings:
+        with limit as given, _reading(meter, self.glances) as readings:
             start = time.monotonic()
             yield readings
             seconds = time.monotonic() - start
@@ -234,10 +235,10 @@ class Trial:
 
 
 @contextmanager
-def _reading(meter: Meter) -> Iterator[list[usage.Usage]]:
+def _reading(meter: Meter, glances: bool) -> Iterator[list[usage.Usage]]:
     readings = [meter.read()]
     glance = threading.Timer(GLANCE_AFTER_SECONDS, lambda: readings.append(meter.read()))
-    if len(readings[0].thread_ns) > GLANCE_MAX_THREADS:
+    if not glances or len(readings[0].thread_ns) > GLANCE_MAX_THREADS:
         glance.cancel()  # Reading so many would disturb the load.
     glance.start()
     try:

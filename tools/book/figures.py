@@ -10,6 +10,7 @@ from pathlib import Path
 from tools.bench import (
     charts,
     cost_chart,
+    doubts,
     metrics,
     rerun,
     results,
@@ -20,6 +21,7 @@ from tools.bench import (
 )
 from tools.bench.results import Case, Cell, SuiteResults
 from tools.bench.scoreboard import Scoreboard
+from tools.bench.sweep import curves, sections
 from tools.book.expand import Block, Html
 from tools.setup.errors import LadderError
 
@@ -65,12 +67,14 @@ def table(
     if not across:
         _require_one_case(cells)
         drawn, what = tables.of_case(cells, names, against or None), ""  # Its headings say it.
+    elif len(names) > 1 and len({cell.contender for cell in cells}) == 1:
+        drawn, what = tables.by_level(cells, names, across), ""
     elif len(names) == 1:
         drawn = tables.across(cells, shown, across, against or None)
         metric = metrics.metric(shown)
         what = metric.against(against) if against else metric.heading
     else:
-        raise LadderError("a table across a condition shows one metric")
+        raise LadderError("a table across a condition shows one metric, or one contender")
     drawn.notes.insert(0, _conditions(suite, cells, across))
     rows, *notes = drawn.markdown().strip().split("\n\n")
     plain = f"**{what}**\n\n" * bool(what) + f"{rows}\n\n{_small(drawn.notes)}"
@@ -89,7 +93,10 @@ def chart(suite: str, metric: str, *contenders: str, across: str = "", **case: s
     notes += [tables.void_note(cell) for cell in cells if cell.void]
     if metric == "rate" and any(map(stats.load_bound, cells)):
         notes.append(tables.LOAD_BOUND_NOTE)
-    return _captioned(*charts.forms(cells, metric, across), notes)
+    drawn = doubts.PERCENTILES if across == sections.PERCENTILE else [metric]
+    doubted = (note for cell in cells for name in drawn for note in doubts.of(cell, name))
+    notes += [note.replace(note[0], "Hollow:", 1) for note in dict.fromkeys(doubted)]
+    return _captioned(*curves.forms(cells, metric, across), notes)
 
 
 def costs(*contenders: str, **case: str) -> Html:
@@ -144,12 +151,16 @@ def commit(suite: str) -> str:
 
 
 def _suite(name: str) -> SuiteResults:
-    if not results.REFERENCE.exists():
-        raise LadderError("docs/results/results.json is missing")
-    return _load(results.REFERENCE, results.REFERENCE.stat().st_mtime_ns).suite(name)
+    """A name such as load/knee is a run of that suite in a folder of its own."""
+    path = results.REFERENCE
+    if "/" in name:
+        path = path.parent / name / results.FILE_NAME
+    if not path.exists():
+        raise LadderError(f"docs/results/{path.relative_to(results.REFERENCE.parent)} is missing")
+    return _load(path, path.stat().st_mtime_ns).suite(name.partition("/")[0])
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=16)
 def _load(path: Path, _changed: int) -> results.Results:
     return results.load(path)
 
@@ -189,7 +200,10 @@ def _require_one_case(cells: list[Cell]) -> None:
 
 
 def _conditions(suite: str, cells: list[Cell], across: str) -> str:
-    fixed = metrics.describe({key: value for key, value in cells[0].case.items() if key != across})
+    shared = [
+        key for key, value in cells[0].case.items() if all(c.matches({key: value}) for c in cells)
+    ]
+    fixed = metrics.describe({key: cells[0].case[key] for key in shared if key != across})
     return f"{fixed}. {_source(suite, cells)}" if fixed else _source(suite, cells)
 
 

@@ -1,4 +1,4 @@
-"""The book's two servers of one file that belong to no stage. They run as a sketch does."""
+"""The book's servers that belong to no stage. The two of one file run as a sketch does."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +32,12 @@ FIRST = Example(
     "first server", ("first-server", "first", "one-at-a-time"), DOCS / "examples/one_at_a_time.cpp"
 )
 POLL = Example("poll server", ("poll-server", "poll"), DOCS / "examples/poll_server.cpp")
+# Targets that run a protocol of their own on any stage.
+PROTOCOLS = ("key-value", "work")
+
+
+def protocol_program(name: str) -> Path:
+    return BUILD / "examples" / name
 
 
 def find(typed: str) -> Example | None:

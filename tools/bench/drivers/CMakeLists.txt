@@ -12,4 +12,5 @@ add_subdirectory(broker)
 
 add_subdirectory(http)
 add_subdirectory(herd)
+add_subdirectory(load)
 add_subdirectory(seek)
