@@ -49,9 +49,9 @@ void Connection::wake() {
       writer_.emplace(write_loop());
     } else if (must_receive && sending && !is_duplex()) {
       reader_.emplace(read_loop());
-    } else if (must_send) {
+    } else if (must_send && wake_writer_.has_waiter()) {
       wake_writer_.raise();
-    } else if (must_receive) {
+    } else if (must_receive && wake_reader_.has_waiter()) {
       wake_reader_.raise();
     } else {
       return;
