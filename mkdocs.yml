@@ -40,6 +40,7 @@ nav:
       - "04: libaio": stages/04-libaio.md
       - "05: io_uring": stages/05-io-uring.md
       - "06: io_uring, tuned": stages/06-io-uring-tuned.md
+      - Doing less for each request: doing-less.md
       - "07: Coroutines": stages/07-coroutines.md
       - Results: results.md
       - Under abuse: abuse.md

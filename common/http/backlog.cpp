@@ -43,13 +43,22 @@ void keep_spare(std::vector<char> buffer) {
 }  // namespace
 
 void Backlog::append(std::string_view bytes) {
-  if (bytes.empty()) return;
+  if (!bytes.empty()) bytes.copy(extend(bytes.size()).data(), bytes.size());
+}
+
+std::span<char> Backlog::extend(std::size_t count) {
   if (empty()) bytes_ = take_spare();
   // Closing the gap only when it is half the buffer moves each byte once at most, on average.
   if (start_ > bytes_.size() / 2) {
     bytes_.erase(bytes_.begin(), bytes_.begin() + std::exchange(start_, 0));
   }
-  bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
+  bytes_.resize(bytes_.size() + count);
+  return std::span(bytes_).last(count);
+}
+
+void Backlog::keep_first(std::size_t count) {
+  if (count == 0) return keep_last(0);
+  bytes_.resize(start_ + count);
 }
 
 void Backlog::keep_last(std::size_t count) {

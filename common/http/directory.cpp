@@ -65,10 +65,15 @@ Date last_change(const struct stat& about) {
   return Date(std::chrono::seconds(std::max(about.st_mtim.tv_sec, about.st_ctim.tv_sec)));
 }
 
-// Files made in one tick of the kernel's clock have the same times, so the inode counts too.
+// Files made in one tick of the kernel's clock have the same times, so the inode and size count
+// too.
 std::uint64_t version_of(const struct stat& about) {
-  const std::int64_t facts[] = {static_cast<std::int64_t>(about.st_ino), about.st_ctim.tv_sec,
-                                about.st_ctim.tv_nsec, about.st_mtim.tv_sec, about.st_mtim.tv_nsec};
+  const std::int64_t facts[] = {static_cast<std::int64_t>(about.st_ino),
+                                about.st_size,
+                                about.st_ctim.tv_sec,
+                                about.st_ctim.tv_nsec,
+                                about.st_mtim.tv_sec,
+                                about.st_mtim.tv_nsec};
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(facts), sizeof facts});
 }
 
@@ -95,6 +100,11 @@ Fd open_root(const std::string& name) {
 }
 
 }  // namespace
+
+bool has_version(int file, std::uint64_t version) {
+  struct stat about;
+  return ::fstat(file, &about) == 0 && version_of(about) == version;
+}
 
 Directory::Directory(std::string root, Duration reopen_interval)
     : root_name_(std::move(root)),

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -29,5 +30,8 @@ class Directory final : public FileSource {
   const Fd root_;
   std::atomic<TimePoint> reopen_at_;
 };
+
+/// Whether an open file still has the File::version that a Directory gave it.
+bool has_version(int file, std::uint64_t version);
 
 }  // namespace ladder::http

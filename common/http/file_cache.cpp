@@ -1,15 +1,10 @@
 #include "http/file_cache.hpp"
 
-#include <sys/mman.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
-#include <atomic>
-#include <cerrno>
 #include <string>
 
+#include "http/directory.hpp"
 #include "http/handler.hpp"
-#include "net/cache_descriptors.hpp"
+#include "http/page_cache.hpp"
 #include "net/spare_memory.hpp"
 
 namespace ladder::http {
@@ -26,29 +21,6 @@ bool may_grow(std::size_t from_bytes, std::size_t to_bytes) {
   return from_bytes / step_bytes == to_bytes / step_bytes || has_spare_memory(spare_bytes_to_cache);
 }
 
-// The limit on descriptors is the process's, so the caches of all threads share one count.
-std::atomic<std::size_t> all_memory_files = 0;
-
-// Gives none if the caches have all that they may. Whoever closes one lowers the count.
-Fd make_memory_file(std::string_view bytes) {
-  if (++all_memory_files <= descriptors_for_caches()) {
-    Fd file(::memfd_create("cached file", MFD_CLOEXEC));
-    if (file && ::write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes)) return file;
-  }
-  --all_memory_files;
-  return {};
-}
-
-// RWF_NOWAIT reads only what is in the page cache, so a cold file cannot stall the caller's loop.
-// The stage reads such a file in its own way, and the next request finds it warm.
-bool read_without_waiting(const File& file, char* bytes) {
-  const iovec all{bytes, static_cast<std::size_t>(file.size)};
-  ssize_t got = ::preadv2(file.fd.get(), &all, 1, 0, RWF_NOWAIT);
-  // tmpfs, for one, does not know the flag. On a file system like that, this read can block.
-  if (got < 0 && errno == EOPNOTSUPP) got = ::preadv2(file.fd.get(), &all, 1, 0, 0);
-  return got == static_cast<ssize_t>(file.size);
-}
-
 }  // namespace
 
 struct FileCache::Entry {
@@ -58,10 +30,7 @@ struct FileCache::Entry {
   Entry(const Entry&) = delete;
   ~Entry() {
     cache.used_ -= cost;
-    if (!memory_file) return;
-    memory_file.reset();
-    --cache.memory_files_;
-    --all_memory_files;
+    if (locked_file) --cache.locked_files_;
   }
 
   FileCache& cache;
@@ -73,8 +42,7 @@ struct FileCache::Entry {
   std::string head;
   Date modified;
   std::uint64_t version = 0;
-  std::size_t requests = 0;
-  Fd memory_file;
+  std::unique_ptr<LockedFile> locked_file;  // for sendfile(), if the file is large
 };
 
 Lookup FileCache::open(std::string_view path, TimePoint now) {
@@ -86,6 +54,7 @@ Lookup FileCache::open(std::string_view path, TimePoint now) {
     Lookup found = source_.open(path);
     if (found.file.fd) entry = load(path, found.file, now);
     if (!entry) return found;
+    keep_open_if_large(*entry, std::move(found.file.fd));
     by_path_.emplace(entry->path, entry);
     by_age_.push_back(entry.get());
   }
@@ -114,7 +83,8 @@ std::shared_ptr<FileCache::Entry> FileCache::load(std::string_view path, const F
 
   auto entry = std::make_shared<Entry>(*this, cost);
   entry->bytes = std::make_unique_for_overwrite<char[]>(file.size);
-  if (!read_without_waiting(file, entry->bytes.get())) return nullptr;
+  // The stage reads a cold file in its own way, and a later request finds it in the page cache.
+  if (!read_if_in_memory(file.fd.get(), 0, {entry->bytes.get(), file.size})) return nullptr;
   entry->size = file.size;
   entry->path = path;
   entry->expiry = now + lifetime;
@@ -124,18 +94,25 @@ std::shared_ptr<FileCache::Entry> FileCache::load(std::string_view path, const F
   return entry;
 }
 
-// The file on the disk would not do: its pages may leave the page cache, and it may change. The
-// kernel keeps the pages of this one for as long as a socket needs them, even after it is closed.
-int FileCache::memory_file_for(Entry& entry) {
-  const bool wanted = ++entry.requests == requests_for_memory_file && entry.size > small_file_bytes;
-  if (wanted && memory_files_ < max_memory_files && used_ + entry.size <= capacity_) {
-    entry.memory_file = make_memory_file({entry.bytes.get(), entry.size});
-    if (!entry.memory_file) return -1;
-    entry.cost += entry.size;
-    used_ += entry.size;
-    ++memory_files_;
-  }
-  return entry.memory_file.get();
+// sendfile() waits for the disk if a page is missing, so the pages are locked in memory. They count
+// as the cache's, beside its own copy, which is for TLS and for the stages that have no sendfile().
+void FileCache::keep_open_if_large(Entry& entry, Fd file) {
+  if (entry.size <= small_file_bytes) return;
+  if (locked_files_ == max_locked_files || used_ + entry.size > capacity_) return;
+
+  entry.locked_file = LockedFile::lock(std::move(file), entry.size);
+  if (!entry.locked_file) return;
+  entry.cost += entry.size;
+  used_ += entry.size;
+  ++locked_files_;
+}
+
+// A file that was written again would send new bytes under the entry's old length and ETag. So we
+// look each time, and after a change the entry's own copy is sent.
+int FileCache::memory_file_for(const Entry& entry) {
+  if (!entry.locked_file) return -1;
+  const int file = entry.locked_file->fd();
+  return has_version(file, entry.version) ? file : -1;
 }
 
 }  // namespace ladder::http

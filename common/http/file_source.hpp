@@ -19,7 +19,7 @@ struct File {
   std::uint64_t version = 0;  ///< Differs whenever the contents may, even within one second.
   /// If not empty, what prepare_head() gave for this file. `owner` keeps it.
   std::string_view prepared_head;
-  /// If not -1, a file in memory that holds `bytes` too. `owner` keeps it open.
+  /// If not -1, a file that holds `bytes` too, with its pages in memory. `owner` keeps it open.
   int memory_file = -1;
 };
 

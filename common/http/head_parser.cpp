@@ -29,7 +29,7 @@ Fault parse_version(std::string_view version, Request& request) {
 }
 
 Fault parse_request_line(std::string_view input, Request& request) {
-  request = glance_at(input);
+  request = unchecked_request(input);
   std::string_view rest = request.line;
   if (!token_alphabet.spells(take_until(rest, ' '))) {
     return malformed("The request does not start with a method. This port speaks plain HTTP.");
@@ -195,7 +195,7 @@ std::size_t HeadParser::find_end(std::string_view input) const {
   return npos;
 }
 
-Request glance_at(std::string_view input) {
+Request unchecked_request(std::string_view input) {
   input = input.substr(0, max_line_bytes);
   const std::string_view line = take_line(input);
   return {.line = line, .method = line.substr(0, line.find(' '))};

@@ -40,6 +40,6 @@ class HeadParser {
 };
 
 /// Fills in `line` and `method`, unchecked, from as much of a head as there is.
-Request glance_at(std::string_view input);
+Request unchecked_request(std::string_view input);
 
 }  // namespace ladder::http

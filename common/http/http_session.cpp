@@ -50,14 +50,19 @@ void HttpSession::on_input(std::string_view bytes) {
 }
 
 Output HttpSession::output() {
-  Output output = state_ == State::replying ? reply_->output() : Output{};
+  Output output;
+  output.add(gathered_.view());
+  if (state_ == State::replying) reply_->add_to(output);
   output.last = after_reply_ != AfterReply::keep_alive && output.file.length == 0;
   return output;
 }
 
 void HttpSession::sent(std::size_t bytes) {
   if (bytes == 0) return;
-  reply_->sent(bytes);
+  const std::size_t gathered = gathered_.view().size();
+  const std::size_t of_gathered = std::min(bytes, gathered);
+  gathered_.keep_last(gathered - of_gathered);
+  reply_->sent(bytes - of_gathered);
   made_progress_ = true;
 }
 
@@ -73,7 +78,7 @@ void HttpSession::input_under_way(std::size_t /*bytes*/) {
 
 std::string_view HttpSession::consume(std::string_view input) {
   input = skip_body(input);
-  if (state_ == State::reading) input = skip_body(read_head(input));
+  if (state_ == State::reading) input = gather_replies(skip_body(read_head(input)));
   if (state_ == State::holding && body_left_ == 0) send_reply();
   if (after_reply_ == AfterReply::keep_alive || input.empty()) return input;
   after_reply_ = AfterReply::linger;  // The client has talked past its last request, and may go on.
@@ -102,6 +107,30 @@ std::string_view HttpSession::read_head(std::string_view input) {
     reject_request(head.request, head.refusal);
   }
   return input.substr(head.size);
+}
+
+// A send costs more than all our work on a small request. So while another whole request has come,
+// we set the reply aside and answer that request too. One send then takes all the replies.
+std::string_view HttpSession::gather_replies(std::string_view input) {
+  while (!input.empty() && state_ == State::replying && after_reply_ == AfterReply::keep_alive) {
+    if (gathered_.view().size() + reply_->size() > max_gathered_bytes) break;
+
+    const ParsedHead next = HeadParser().parse(input);
+    if (next.verdict != ParsedHead::Verdict::good || next.request.has_body()) break;
+    if (!gather_reply()) break;
+
+    accept_request(next.request);
+    input.remove_prefix(next.size);
+  }
+  return input;
+}
+
+// False if the reply's file is not in memory. The stage must then read it, in its own way.
+bool HttpSession::gather_reply() {
+  const std::size_t before = gathered_.view().size();
+  if (reply_->copy_to(gathered_.extend(reply_->size()))) return true;
+  gathered_.keep_first(before);
+  return false;
 }
 
 void HttpSession::accept_request(const Request& request) {
@@ -180,7 +209,7 @@ void HttpSession::time_out() {
     return finish(settings_.timeout);
   }
   reject_request(
-      glance_at(backlog_.view()),
+      unchecked_request(backlog_.view()),
       {Status::request_timeout, "The head did not arrive in time. End it with a blank line."});
   backlog_.keep_last(0);
 }

@@ -17,11 +17,13 @@ namespace ladder::http {
 
 /// A request body up to this size is skipped after the reply, and a larger one before it.
 inline constexpr std::uint64_t small_body_bytes = 64 * 1024;
+/// Small replies to pipelined requests are gathered into one send, up to this many bytes.
+inline constexpr std::size_t max_gathered_bytes = 32 * 1024;
 /// How long a server that is stopping waits for the rest of a request.
 inline constexpr Duration stop_patience = std::chrono::seconds(1);
 
-/// One HTTP connection. It reads a head, sends the reply, and only then looks at the next head, so
-/// a deep pipeline waits in the kernel's buffers and not in ours.
+/// One HTTP connection. It asks for no input while it has a reply to send, so a deep pipeline waits
+/// in the kernel's buffers and not in ours.
 class HttpSession final : public Session {
  public:
   /// Both must outlive the Session.
@@ -50,7 +52,9 @@ class HttpSession final : public Session {
   std::string_view consume(std::string_view input);
   std::string_view skip_body(std::string_view input);
   std::string_view read_head(std::string_view input);
+  std::string_view gather_replies(std::string_view input);
 
+  bool gather_reply();
   void accept_request(const Request& request);
   void reject_request(const Request& request, const Refusal& refusal);
   void send_reply();
@@ -66,6 +70,7 @@ class HttpSession final : public Session {
   HeadParser parser_;
   Backlog backlog_;
   std::uint64_t body_left_ = 0;
+  Backlog gathered_;  // whole replies that leave before `reply_`
   std::optional<Reply> reply_;
 
   State state_ = State::reading;

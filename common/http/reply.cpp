@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "http/date.hpp"
+#include "http/page_cache.hpp"
 
 namespace ladder::http {
 namespace {
@@ -62,11 +63,17 @@ std::uint64_t Reply::body_size() const {
   return length_ + explanation_size();
 }
 
-Output Reply::output() const {
+bool Reply::copy_to(std::span<char> bytes) const {
+  const std::span body = bytes.subspan(text().copy(bytes.data(), text_.size()));
+  if (file_.fd) return read_if_in_memory(file_.fd.get(), offset_, body);
+  file_.bytes.copy(body.data(), length_, offset_);
+  return true;
+}
+
+void Reply::add_to(Output& output) const {
   const std::size_t text_sent = std::min<std::uint64_t>(sent_, text_.size());
   const std::uint64_t body_sent = sent_ - text_sent;
 
-  Output output;
   output.add({text_.data() + text_sent, text_.size() - text_sent});
   if (file_.fd) {
     output.file = {file_.fd.get(), offset_ + body_sent, length_ - body_sent};
@@ -76,7 +83,6 @@ Output Reply::output() const {
   if (file_.memory_file >= 0) {
     output.memory_file = {file_.memory_file, offset_ + body_sent, length_ - body_sent};
   }
-  return output;
 }
 
 }  // namespace ladder::http

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "http/file_source.hpp"
@@ -40,16 +41,22 @@ class Reply {
   /// How many bytes follow the head.
   std::uint64_t body_size() const;
 
-  /// What is still to be sent.
-  Output output() const;
+  /// The head and the body together.
+  std::uint64_t size() const { return text_.size() + length_; }
+  /// Copies all of the reply into `bytes`, which has its size(). False if that might have to wait
+  /// for a disk.
+  bool copy_to(std::span<char> bytes) const;
+
+  /// Adds what is still to be sent. There must be room() for three pieces.
+  void add_to(Output& output) const;
   void sent(std::size_t bytes) { sent_ += bytes; }
-  bool all_sent() const { return sent_ >= text_.size() + length_; }
+  bool all_sent() const { return sent_ >= size(); }
 
  private:
   std::size_t explanation_size() const;
 
   // The head and any explanation. Only a long Location outgrows this and goes to the heap.
-  fmt::basic_memory_buffer<char, 448> text_;
+  fmt::basic_memory_buffer<char, 416> text_;
   std::string_view explanation_;
   File file_;
   std::uint64_t offset_ = 0;

@@ -41,8 +41,8 @@ class Output {
   FileRange file;
   /// A hint: once the pieces have left, the Session will at once end its output.
   bool last = false;
-  /// A hint: the last piece has the same bytes as this range, of a file that is in memory and never
-  /// changes. So sendfile() can send them with no copy and no wait for a disk. advance() keeps the
+  /// A hint: the last piece has the same bytes as this range, of a file whose pages stay in
+  /// memory. So sendfile() can send them with no copy and no wait for a disk. advance() keeps the
   /// two alike.
   FileRange memory_file;
 

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "net/file_piece.hpp"
+#include "net/shortcuts.hpp"
 #include "net/socket.hpp"
 
 namespace stage03 {
@@ -61,13 +62,14 @@ void Connection::receive() {
 // again next time, so a slow client holds no buffer.
 bool Connection::send() {
   Output output = session_.output();
+  if (use_sendfile_) output = with_memory_file_as_range(output);
   if (use_sendfile_ && output.file.length > 0) return send_file(output);
   FilePiece piece;
   if (!piece.read_into(output)) {
     session_.close();
     return false;
   }
-  return report(send_pieces(socket_.get(), output.pieces()), output.size());
+  return report(send_pieces(socket_.get(), output.pieces(), early_fin_flag(output)), output.size());
 }
 
 bool Connection::send_file(const Output& output) {

@@ -1,8 +1,6 @@
 #include "connection.hpp"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -16,18 +14,6 @@ namespace {
 // single request never does, and is spared the work of ending it.
 constexpr int small_receives_for_multishot = 2;
 
-// The ring needs the socket to block, and sendfile() has no MSG_DONTWAIT.
-ssize_t sendfile_without_waiting(int socket, const FileRange& file) {
-  const int on = 1;
-  const int off = 0;
-  auto offset = static_cast<off_t>(file.offset);
-  if (::ioctl(socket, FIONBIO, &on) < 0) return -errno;
-  const ssize_t sent = ::sendfile(socket, file.fd, &offset, file.length);
-  const ssize_t result = sent < 0 ? -errno : sent;
-  ::ioctl(socket, FIONBIO, &off);
-  return result;
-}
-
 }  // namespace
 
 Connection::Connection(Ring& ring, Accepted accepted, std::unique_ptr<Session> session)
@@ -35,6 +21,7 @@ Connection::Connection(Ring& ring, Accepted accepted, std::unique_ptr<Session> s
       slot_(std::move(accepted.slot)),
       socket_(std::move(accepted.socket)),
       session_(socket_.get(), std::move(session)),
+      shortcuts_(socket_.get(), ring.tuning().shortcuts),
       lent_(ring.tuning().buffer_ring ? 0 : receive_buffer_bytes) {}
 
 void Connection::on_completion(Completion& completion) {
@@ -53,10 +40,7 @@ Step Connection::serve() {
   wants_input_ = step.receive;
   if (step.close) return end_operations();
   if (step.receive && !receiving_) receive();
-  if (step.send && !sending_) {
-    if (send_memory_file()) return serve();
-    send();
-  }
+  if (step.send && !sending_) send();
   return step;
 }
 
@@ -65,8 +49,8 @@ void Connection::receive() {
   const int fd = socket_.get();
   input_ = session_.input_buffer(lent_);
   if (input_.empty()) {
-    const bool earned = small_receives_ == small_receives_for_multishot;
-    return ring_.receive(fd, ring_.tuning().multishot && earned);
+    const bool keeps_sending_little = small_receives_ == small_receives_for_multishot;
+    return ring_.receive(fd, ring_.tuning().multishot && keeps_sending_little);
   }
   ring_.request({Purpose::receive, fd}, io_uring_prep_recv, fd, input_.data(), input_.size(), 0);
 }
@@ -83,9 +67,9 @@ void Connection::on_received(Completion& completion) {
   if (ring_.tuning().buffer_ring) lent_ = std::vector<char>();
 }
 
-// A multishot knows no back-pressure, and cannot read into a large message's final place. So at the
-// first sign of a flood we go back to one receive at a time. What it has already brought stays in
-// the ring's buffers, which are bounded, until the Session asks for it.
+// A multishot goes on reading when the Session wants no input, and cannot read into a large
+// message's final place. So in either case we cancel it, and go back to one receive at a time.
+// Input that it has already brought waits in the ring's buffers, whose number is fixed.
 void Connection::on_shared_buffer(Completion& completion) {
   const bool small = wants_input_ && completion.input.bytes().size() < receive_buffer_bytes;
   if (!small && receiving_ && small_receives_ > 0) ring_.cancel(completion.tag);
@@ -95,25 +79,11 @@ void Connection::on_shared_buffer(Completion& completion) {
   early_input_.push_back(std::move(completion.input));
 }
 
-// Returns whether that finished the output. The ring has no sendfile(), and it gives a splice to a
-// worker thread, which costs more than the copy. So we make the call ourselves.
-bool Connection::send_memory_file() {
-  if (output_.memory_file.length == 0 || output_.pieces().size() > 1) return false;
-  const ssize_t sent = sendfile_without_waiting(socket_.get(), output_.memory_file);
-  if (sent > 0) {
-    on_sent(sent);
-  } else if (!try_again(-sent)) {
-    output_.memory_file = {};  // An ordinary send will do, or will report what is wrong.
-  }
-  return output_.size() == 0;
-}
-
 void Connection::send() {
   sending_ = true;
   const int fd = socket_.get();
   if (output_.size() == 0) {
     output_ = session_.output();
-    if (!ring_.tuning().zero_copy) output_.memory_file = {};
     if (const FileRange& file = output_.file; file.length > 0) {
       // Pages in memory are copied during submission. For others, the read waits without us.
       const std::span buffer = file_piece_.allocate(file);
@@ -122,23 +92,10 @@ void Connection::send() {
       return;
     }
   }
-  if (output_.memory_file.length > 0) return send_start();
-  // MSG_MORE holds back the last packet, which then carries the FIN that follows.
-  const bool hold_back = ring_.tuning().early_fin && output_.last;
   message_ = {.msg_iov = const_cast<iovec*>(output_.pieces().data()),
               .msg_iovlen = output_.pieces().size()};
-  ring_.request({Purpose::send, fd}, io_uring_prep_sendmsg, fd, &message_,
-                MSG_NOSIGNAL | (hold_back ? MSG_MORE : 0));
-}
-
-// The ring sends the head, or else one byte of the file. Either completes only when the socket has
-// room, which is what sendfile() needs. A poll would not do: after a half-close it ends at once.
-void Connection::send_start() {
-  const int fd = socket_.get();
-  const iovec& first = output_.pieces().front();
-  const std::size_t size = output_.pieces().size() > 1 ? first.iov_len : 1;
-  ring_.request({Purpose::send, fd}, io_uring_prep_send, fd, first.iov_base, size,
-                MSG_NOSIGNAL | (size < output_.size() ? MSG_MORE : 0));
+  const int flags = MSG_NOSIGNAL | shortcuts_.before_send(output_, message_);
+  ring_.request({Purpose::send, fd}, io_uring_prep_sendmsg, fd, &message_, flags);
 }
 
 void Connection::on_read(long result) {
@@ -155,10 +112,11 @@ void Connection::on_read(long result) {
 
 void Connection::on_sent(long result) {
   sending_ = false;
-  if (try_again(-result)) return;
+  if (try_again(-result)) return shortcuts_.after_no_room();
   if (result <= 0) return session_.send_failed();
-  session_.sent(result);
-  output_.advance(result);
+  const std::size_t sent = shortcuts_.after_send(output_, result);
+  session_.sent(sent);
+  output_.advance(sent);
   if (output_.size() == 0) file_piece_ = {};
 }
 

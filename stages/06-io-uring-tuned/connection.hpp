@@ -6,6 +6,7 @@
 #include "app/stop_signal.hpp"
 #include "net/file_piece.hpp"
 #include "net/listener.hpp"
+#include "net/shortcuts.hpp"
 #include "net/socket_session.hpp"
 #include "ring.hpp"
 
@@ -32,9 +33,7 @@ class Connection {
   void receive();
   void on_received(Completion& completion);
   void on_shared_buffer(Completion& completion);
-  bool send_memory_file();
   void send();
-  void send_start();
   void on_read(long result);
   void on_sent(long result);
   Step end_operations();
@@ -43,6 +42,7 @@ class Connection {
   ConnectionLimit::Slot slot_;
   Fd socket_;
   SocketSession session_;
+  Shortcuts shortcuts_;  // no part of io_uring: stage 03 takes them too
   bool receiving_ = false;
   bool sending_ = false;
   bool shut_down_ = false;

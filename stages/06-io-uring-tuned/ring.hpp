@@ -10,19 +10,22 @@
 #include <string_view>
 
 #include "net/clock.hpp"
+#include "net/shortcuts.hpp"
 
 namespace stage06 {
 
-/// The optimisations. Each can be turned off, to measure it.
+/// The ways to stop repeating work in the ring. Each can be turned off, to measure it.
 struct Tuning {
-  bool batching;       ///< A turn's requests go to the kernel in one call.
-  bool deferred_work;  ///< The kernel finishes requests only when we ask for completions.
-  bool buffer_ring;    ///< The kernel picks a receive buffer once there is input for it.
-  bool multishot;      ///< One receive request yields many completions.
-  bool early_fin;      ///< A connection's last bytes share a packet with its FIN.
-  bool zero_copy;      ///< A large file in the cache leaves by sendfile().
-  ladder::Duration spin;
-  bool sqpoll;  ///< A kernel thread takes our requests, in place of a system call.
+  bool batching;       ///< As in stage 05, one system call submits all that the loop has queued.
+  bool deferred_work;  ///< The kernel finishes operations in a batch, when we ask for completions.
+  bool buffer_ring;    ///< We give the kernel buffers once, and it picks one when input comes.
+  bool multishot;      ///< We submit a receive once, and it completes many times.
+
+  // Off unless a flag asks for them. Each uses more CPU time, in order to wait less.
+  ladder::Duration spin;  ///< How long we look for completions before we sleep.
+  bool sqpoll;            ///< A kernel thread looks for submissions, in place of a system call.
+
+  ladder::Shortcuts::Choice shortcuts;
 };
 
 /// What a request is for.

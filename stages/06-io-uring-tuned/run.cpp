@@ -12,7 +12,7 @@ namespace ladder {
 int run_stage06(int argc, char** argv, const std::vector<Protocol>& protocols) {
   using namespace stage06;
   Program program{.stage = "06-io-uring-tuned",
-                  .description = "Stage 05, tuned, with a file cache",
+                  .description = "Stage 05, with less work repeated in the ring",
                   .cache_bytes = 64 * 1024 * 1024};
   std::size_t spin_us = 0;
   bool sqpoll = false;
@@ -34,14 +34,14 @@ int run_stage06(int argc, char** argv, const std::vector<Protocol>& protocols) {
     if (sqpoll && !keeps("deferred-work")) {
       throw UsageError("--sqpoll replaces deferred work, so leave out --without deferred-work");
     }
-    const Tuning tuning{.batching = keeps("batching"),
-                        .deferred_work = keeps("deferred-work"),
-                        .buffer_ring = keeps("buffer-ring"),
-                        .multishot = keeps("multishot") && keeps("buffer-ring"),
-                        .early_fin = keeps("early-fin"),
-                        .zero_copy = keeps("zero-copy"),
-                        .spin = std::chrono::microseconds(spin_us),
-                        .sqpoll = sqpoll};
+    const Tuning tuning{
+        .batching = keeps("batching"),
+        .deferred_work = keeps("deferred-work"),
+        .buffer_ring = keeps("buffer-ring"),
+        .multishot = keeps("multishot") && keeps("buffer-ring"),
+        .spin = std::chrono::microseconds(spin_us),
+        .sqpoll = sqpoll,
+        .shortcuts = {.early_fin = keeps("early-fin"), .zero_copy = keeps("zero-copy")}};
     std::deque<Ring> rings = make_rings<Ring>(setup, tuning);
     // The ring does the waiting. On a non-blocking socket, older kernels hand it back to us.
     const Listener listener(

@@ -69,14 +69,26 @@ def ab(server: Server, resource: Resource, requests: int, clients: int, keep: bo
     return Load(command, read, _patience(requests), threads=1)
 
 
-def wrk(server: Server, resource: Resource, seconds: float, connections: int, threads: int) -> Load:
+def wrk(
+    server: Server,
+    resource: Resource,
+    seconds: float,
+    connections: int,
+    threads: int,
+    depth: int = 1,
+) -> Load:
     def read(output: str, _folder: Path) -> Reading:
-        return read_wrk(output, resource.size, connections)
+        reading = read_wrk(output, resource.size, connections)
+        if depth == 1:
+            return reading
+        # wrk times a pipeline as a whole but counts each request, so its percentiles are wrong.
+        return {name: value for name, value in reading.items() if name not in LATENCIES}
 
     # wrk counts in whole seconds, but an interrupt makes it stop and report on the time so far.
     stop: Command = ["timeout", "--foreground", "--preserve-status", "-s", "INT", str(seconds)]
     flags: Command = ["-t", threads, "-c", connections, "-d", "60", "-s", WRK_SCRIPT]
-    return Load([*stop, "wrk", *flags, server.url(resource.target)], read, 30, threads)
+    pipelined: Command = [depth] if depth > 1 else []
+    return Load([*stop, "wrk", *flags, server.url(resource.target), *pipelined], read, 30, threads)
 
 
 def probe(

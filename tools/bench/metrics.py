@@ -84,6 +84,7 @@ LOADS = {
     "long ab": "ab",
     "wrk by threads": "wrk",
     "wrk on large files": "wrk",
+    "wrk pipelined": "wrk, pipelined",
     "alone": "the queue without a server",
     "echo": "echo round trips",
     "unpinned echo": "echo round trips, no program pinned",

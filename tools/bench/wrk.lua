@@ -1,4 +1,4 @@
--- Prints wrk's results as one line of JSON. With only `done` defined, wrk runs at full speed.
+-- Prints wrk's results as one line of JSON. With no `response` defined, wrk runs at full speed.
 function done(summary, latency)
   local errors = summary.errors
   print(string.format(
@@ -9,4 +9,12 @@ function done(summary, latency)
     errors.connect, errors.read, errors.write, errors.status, errors.timeout,
     latency.mean, latency:percentile(50), latency:percentile(90), latency:percentile(99),
     latency.max))
+end
+
+-- A number after the URL asks for that many pipelined requests at a time.
+function init(arguments)
+  if arguments[1] then
+    local requests = string.rep(wrk.format(), tonumber(arguments[1]))
+    request = function() return requests end
+  end
 end

@@ -63,7 +63,11 @@ def _nginx(setup: Setup, folder: Path, tuned: bool) -> Launch:
     listen = f"{LOOPBACK}:{port} backlog=4096{' reuseport' if setup.threads != 1 else ''}"
     if tuned:
         large = setup.file_bytes >= NGINX_SENDFILE_FROM and not setup.certificate
-        files = "sendfile on; tcp_nopush on;" if large else "sendfile off; output_buffers 1 128k;"
+        # tcp_nopush works only with sendfile, and lets a pipeline's replies share packets.
+        sendfile = large or setup.pipelined
+        files = (
+            "sendfile on; tcp_nopush on;" if sendfile else "sendfile off; output_buffers 1 128k;"
+        )
         files += " open_file_cache max=4096;"
         files += " aio threads;" if setup.cold else ""
         events += " multi_accept on;"

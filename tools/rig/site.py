@@ -14,7 +14,14 @@ from pathlib import Path
 
 from tools.setup.paths import BUILD
 
-SIZES = {"4K": 4 << 10, "25K": 25 << 10, "100K": 100 << 10, "1M": 1 << 20, "28914": 28_914}
+SIZES = {
+    "1K": 1 << 10,
+    "4K": 4 << 10,
+    "25K": 25 << 10,
+    "100K": 100 << 10,
+    "1M": 1 << 20,
+    "28914": 28_914,
+}
 PAGE_BYTES = 101
 INDEX = b"<!doctype html><title>Home</title><p>It works.\n"
 SECRET = b"This file is outside the served folder.\n"

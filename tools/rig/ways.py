@@ -25,6 +25,7 @@ class Setup:
     connections: int = 1024  # The most that it must hold at once.
     file_bytes: int = 0  # The size of the file that will be asked for.
     cold: bool = False  # Files will come from the disk.
+    pipelined: bool = False
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,25 @@ TEST_F(HttpPopularFile, AChangeDoesNotReachAReplyThatHasLeft) {
   EXPECT_BYTES(client.receive_reply().body, content.substr(0, 30'001));
 }
 
+TEST_F(HttpPopularFile, AfterItIsWrittenAgainEachReplyIsWhollyOldOrWhollyNew) {
+  serve();
+  HttpClient client = frequent_client();
+  const std::string longer = put("file", "new " + content);
+  const std::string body = client.get("/file").body;
+  EXPECT_TRUE(body == content || body == longer);
+}
+
+TEST_F(HttpPopularFile, ComesInOrderBehindSmallRepliesOfAPipeline) {
+  serve();
+  HttpClient client = frequent_client();
+  client.send(repeated(request("/hello.txt") + request("/hello.txt") + request("/file"), 3));
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_BYTES(client.receive_reply().body, hello);
+    EXPECT_BYTES(client.receive_reply().body, hello);
+    EXPECT_BYTES(client.receive_reply().body, content);
+  }
+}
+
 TEST_F(HttpPopularFile, ManyLeaveRoomForEveryConnectionThatWasAnnouncedAndForFiles) {
   constexpr std::size_t limit = 128;
   std::string requests;
@@ -80,7 +99,7 @@ TEST_F(HttpPopularFile, ManyLeaveRoomForEveryConnectionThatWasAnnouncedAndForFil
 }
 
 TEST_F(HttpPopularFile, IsCopiedWhereItCannotBeShared) {
-  for (const unsigned call : {SYS_sendfile, SYS_memfd_create}) {
+  for (const unsigned call : {SYS_sendfile, SYS_mlock}) {
     serve({}, {.blocked_calls = {call}, .blocked_error = ENOSYS});
     EXPECT_BYTES(frequent_client().get("/file").body, content);
   }

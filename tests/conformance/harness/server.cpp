@@ -141,11 +141,21 @@ std::vector<int> Server::descriptors_of(const std::string& text) const {
   return found;
 }
 
-// A cache keeps a few memory files until its next request. Its own tests check their number.
+// A cache keeps a few files open and mapped until its next request. Its own tests check their
+// number. So each mapping of a file excuses one descriptor for that file.
 std::size_t Server::descriptor_count() const {
-  return std::ranges::count_if(descriptors(), [](const auto& each) {
-    return !each.second.starts_with("/memfd:cached file");
-  });
+  std::string mappings = proc("maps");
+  std::size_t count = 0;
+  for (const auto& [number, target] : descriptors()) {
+    const std::string line_end = " " + target + "\n";
+    const std::size_t at = target.starts_with('/') ? mappings.find(line_end) : std::string::npos;
+    if (at == std::string::npos) {
+      ++count;
+    } else {
+      mappings.erase(at, line_end.size());
+    }
+  }
+  return count;
 }
 
 std::size_t Server::settled_descriptor_count() const {

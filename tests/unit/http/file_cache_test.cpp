@@ -1,11 +1,13 @@
 #include "http/file_cache.hpp"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include "allocations.hpp"
 #include "conversation.hpp"
 #include "http/directory.hpp"
+#include "http/page_cache.hpp"
 
 namespace ladder::http {
 namespace {
@@ -63,41 +65,54 @@ TEST_F(FileCacheTest, ALargeFileIsNeverCached) {
   EXPECT_EQ(roomy.used_bytes(), 0U);
 }
 
-// Asks for it as often as it takes to get a memory file.
-File popular(FileCache& cache, const std::string& name, TimePoint now) {
-  for (std::size_t i = 1; i < FileCache::requests_for_memory_file; ++i) {
-    EXPECT_EQ(cache.open(name, now).file.memory_file, -1);
-  }
-  return cache.open(name, now).file;
-}
+const std::string large(FileCache::small_file_bytes + 1, 'x');
 
-TEST_F(FileCacheTest, APopularLargeFileGetsAMemoryFileThatCountsAgainstTheBound) {
-  const std::string content = std::string(FileCache::small_file_bytes, 'x') + "y";
-  site.write("a", content);
-  site.write("small", content.substr(1));
-  FileCache tight(directory, 2 * content.size());
-  EXPECT_EQ(popular(tight, "a", start).memory_file, -1);
+TEST_F(FileCacheTest, ALargeFileStaysOpenAndItsPagesCountAgainstTheBound) {
+  const auto path = site.write("a", large);
+  site.write("small", large.substr(1));
+  FileCache tight(directory, 2 * large.size());
+  EXPECT_EQ(tight.open("a", start).file.memory_file, -1);
 
-  FileCache roomy(directory, 8 * content.size());
-  File file = popular(roomy, "a", start);
-  EXPECT_GT(roomy.used_bytes(), 2 * content.size());
-  EXPECT_EQ(popular(roomy, "small", start).memory_file, -1);
-  site.write("a", "changed");
+  FileCache roomy(directory, 8 * large.size());
+  File file = roomy.open("a", start).file;
+  EXPECT_TRUE(std::filesystem::equivalent(path, "/dev/fd/" + std::to_string(file.memory_file)));
+  EXPECT_GT(roomy.used_bytes(), 2 * large.size());
+  EXPECT_EQ(roomy.open("small", start).file.memory_file, -1);
+
   roomy.open("none", later);
-  std::string held(2 * content.size(), 0);
-  ASSERT_EQ(::pread(file.memory_file, held.data(), held.size(), 0), std::ssize(content));
-  EXPECT_TRUE(held.starts_with(content));
   file = {};
   EXPECT_EQ(roomy.used_bytes(), 0U);
 }
 
-TEST_F(FileCacheTest, MemoryFilesTakeOnlyAFewDescriptors) {
+TEST_F(FileCacheTest, ALargeFileThatWasWrittenAgainIsSentFromTheCopy) {
+  site.write("a", large);
+  FileCache roomy(directory, 8 * large.size());
+  ASSERT_GE(roomy.open("a", start).file.memory_file, 0);
+
+  site.write("a", "new " + large);
+  const File file = roomy.open("a", start).file;
+  EXPECT_EQ(file.memory_file, -1);
+  EXPECT_TRUE(file.bytes == large);
+}
+
+TEST_F(FileCacheTest, TheKernelCannotDropThePagesOfAnOpenFile) {
+  site.write("a", large);
+  FileCache roomy(directory, 8 * large.size());
+  const File file = roomy.open("a", start).file;
+  ASSERT_EQ(::fdatasync(file.memory_file), 0);
+  ASSERT_EQ(::posix_fadvise(file.memory_file, 0, 0, POSIX_FADV_DONTNEED), 0);
+
+  std::string bytes(large.size(), 0);
+  EXPECT_TRUE(read_if_in_memory(file.memory_file, 0, bytes));
+}
+
+TEST_F(FileCacheTest, OpenFilesTakeOnlyAFewDescriptors) {
   FileCache roomy(directory, 64 * FileCache::max_file_bytes);
   for (const TimePoint now : {start, later}) {
-    for (std::size_t i = 0; i <= FileCache::max_memory_files; ++i) {
-      site.write(std::to_string(i), std::string(FileCache::small_file_bytes + 1, 'x'));
-      const bool has_one = popular(roomy, std::to_string(i), now).memory_file >= 0;
-      EXPECT_EQ(has_one, i < FileCache::max_memory_files);
+    for (std::size_t i = 0; i <= FileCache::max_locked_files; ++i) {
+      site.write(std::to_string(i), large);
+      const bool is_open = roomy.open(std::to_string(i), now).file.memory_file >= 0;
+      EXPECT_EQ(is_open, i < FileCache::max_locked_files);
     }
   }
 }

@@ -110,17 +110,18 @@ TEST_F(Properties, APipelineGetsWhatItsRequestsGetAlone) {
   }
 }
 
-// Drives a Session without allocating, and counts its replies.
+// Drives a Session without allocating, and counts the bytes of its replies.
 std::size_t serve(Session& session, std::string_view input, std::size_t piece_size) {
-  std::size_t replies = 0;
+  std::size_t bytes = 0;
   for (std::size_t at = 0; at < input.size(); at += piece_size) {
     session.received(input.substr(at, piece_size));
-    for (; session.next().send; ++replies) {
+    while (session.next().send) {
       const Output output = session.output();
+      bytes += output.size() + output.file.length;
       session.sent(output.size() + output.file.length);
     }
   }
-  return replies;
+  return bytes;
 }
 
 TEST_F(Properties, AWarmConnectionDoesNotAllocate) {
@@ -131,15 +132,15 @@ TEST_F(Properties, AWarmConnectionDoesNotAllocate) {
     const std::size_t at_start = allocations();
     const auto session = service->open_session({});
     ASSERT_EQ(allocations(), at_start + 1) << "the Session itself must be counted";
-    serve(*session, pipeline, pipeline.size());
+    const std::size_t reply_bytes = serve(*session, pipeline, pipeline.size());
 
     const std::size_t when_warm = allocations();
-    std::size_t replies = 0;
-    for (const std::string& request : requests) replies += serve(*session, request, request.size());
-    replies += serve(*session, pipeline, pipeline.size());
-    replies += serve(*session, pipeline, 7);
+    std::size_t bytes = 0;
+    for (const std::string& request : requests) bytes += serve(*session, request, request.size());
+    bytes += serve(*session, pipeline, pipeline.size());
+    bytes += serve(*session, pipeline, 7);
     EXPECT_EQ(allocations(), when_warm);
-    EXPECT_EQ(replies, 3 * requests.size());
+    EXPECT_EQ(bytes, 3 * reply_bytes);
   }
 }
 

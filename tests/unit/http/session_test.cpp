@@ -162,7 +162,8 @@ TEST_F(Connection, StopFinishesAReplyUnderWay) {
 }
 
 TEST_F(Connection, StopAnswersOneBufferedRequestWithClose) {
-  client_.say(get("/") + get("/") + get("/"));
+  client_.say(get("/"));
+  client_.say(get("/") + get("/"));
   client_.stop();
   const auto replies = answers();
   ASSERT_EQ(replies.size(), 2U);

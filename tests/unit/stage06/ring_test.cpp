@@ -178,7 +178,7 @@ struct SessionWithMemoryFile : ScriptedSession {
 
 class ZeroCopy : public TunedTest, public testing::WithParamInterface<bool> {
  protected:
-  ZeroCopy() { tuning.zero_copy = GetParam(); }
+  ZeroCopy() { tuning.shortcuts.zero_copy = GetParam(); }
 };
 INSTANTIATE_TEST_SUITE_P(OnAndOff, ZeroCopy, testing::Bool());
 

@@ -29,7 +29,7 @@ def plan(bench: Bench) -> list[Experiment]:
             experiments.append(
                 Experiment({"load": "ab -k", **case}, plain, ab, 3, 0.2 + requests * 35e-6)
             )
-    return experiments + _thread_sweep(bench)
+    return experiments + _pipelined(bench) + _thread_sweep(bench)
 
 
 def thread_counts(cores: int) -> list[int]:
@@ -45,6 +45,15 @@ def _with_variants(bench: Bench, file: str) -> list[Contender]:
         bench.notes.append("04-libaio --direct is left out: the scratch folder refuses O_DIRECT.")
     variants = bench.if_wanted({"03-epoll": ["--file read"], "04-libaio": direct})
     return bench.contenders("http", variants)
+
+
+def _pipelined(bench: Bench) -> list[Experiment]:
+    [file] = bench.files("1K")
+    depth = runs.PIPELINE_DEPTH
+    case: Case = {"load": "wrk pipelined", "file": file, "depth": depth}
+    wrk = runs.wrk(file, WRK_SECONDS, depth=depth)
+    rounds = 3 if bench.quick else 7
+    return [Experiment(case, bench.contenders("http"), wrk, rounds, WRK_SECONDS + 0.2)]
 
 
 def _thread_sweep(bench: Bench) -> list[Experiment]:
@@ -69,12 +78,13 @@ def _thread_sweep(bench: Bench) -> list[Experiment]:
 
 SUITE = Suite(
     "keepalive",
-    "wrk and ab -k on 100 open connections, by file size and number of server threads",
+    "wrk and ab -k on 100 open connections, by file size, pipelining and server threads",
     plan,
     views=(
         View({"load": "wrk", "file": "4K"}, ("cpu_us", "rate", "p99_us", "syscalls", "switches")),
         View({"load": "wrk"}, ("cpu_us", "rate", "syscalls"), across="file"),
         View({"load": "ab -k"}, ("cpu_us", "rate"), across="file"),
+        View({"load": "wrk pipelined"}, ("cpu_us", "rate", "syscalls")),
         View({"load": "wrk by threads"}, ("rate", "busiest_thread"), across="threads"),
     ),
     packages=("apache2-utils", "wrk"),

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tools.bench import loads
-from tools.bench.contenders import FILES, KEEP_ALIVE, LENGTH, MANY
+from tools.bench.contenders import ASK_SECONDS, FILES, KEEP_ALIVE, LENGTH, MANY
 from tools.bench.results import OWN_PAGE
 from tools.bench.trial import Trial
 from tools.rig import site
-from tools.rig.script import fetch
+from tools.rig.script import Script, fetch, request
 from tools.rig.server import Server
 from tools.rig.site import Resource
 from tools.rig.ways import Setup
-from tools.setup.errors import FailedError
+from tools.setup.errors import FailedError, UnableError
 
 Run = Callable[[Trial], None]
 
@@ -21,12 +21,13 @@ WARM_UP_REQUESTS = 400
 COUNTED_REQUESTS = 1000
 COUNTED_SECONDS = 0.3
 WRK_MAX_THREADS = 16
+PIPELINE_DEPTH = 16
 SINGLE_THREAD_COUNT = ("00-qt-baseline", "01-thread-per-connection", "url")  # No --threads.
 
 
 @contextmanager
 def serving(
-    trial: Trial, file: str, connections: int, threads: int = 1
+    trial: Trial, file: str, connections: int, threads: int = 1, depth: int = 1
 ) -> Iterator[tuple[Server, Resource]]:
     """A warm server. ab and wrk look at no body, so every byte is checked before and after them."""
     bench = trial.bench
@@ -40,13 +41,21 @@ def serving(
         resource = Resource(bench.remote[1], resource.copy)
     if file == "page" and not contender.has_page:  # Spares a peer the search for an index.
         resource = Resource(f"/{resource.copy.name}", resource.copy)
-    setup = Setup(bench.root, page=file == "page", file_bytes=resource.size, threads=threads)
+    setup = Setup(
+        bench.root,
+        page=file == "page",
+        file_bytes=resource.size,
+        threads=threads,
+        pipelined=depth > 1,
+    )
     with trial.serve(setup) as server:
         if contender.lacks.keys() & {MANY, KEEP_ALIVE, LENGTH}:
             verify(server, resource)
             trial.warm_up(loads.ab(server, resource, WARM_UP_REQUESTS, clients=1))
         else:
             trial.warm_up(loads.probe(server, resource, WARM_UP_REQUESTS, connections))
+        if depth > 1:
+            _verify_pipelined(server, resource, depth)
         yield server, resource
         verify(server, resource)
 
@@ -58,6 +67,19 @@ def verify(server: Server, resource: Resource) -> None:
             f"GET {resource.target} got the wrong body ({len(body):,} bytes; "
             f"the right one has {resource.size:,})"
         )
+
+
+def _verify_pipelined(server: Server, resource: Resource, depth: int) -> None:
+    """wrk would wait for the missing replies, and report the few that came as a good run."""
+    with Script(server, patience=ASK_SECONDS) as script:
+        client = script.connect()
+        client.send(request(resource.target, close=False) * depth)
+        try:
+            bodies = [client.body(client.head()) for _ in range(depth)]
+        except FailedError as error:
+            raise UnableError(f"it does not answer {depth} pipelined requests") from error
+    if bodies != [resource.copy.read_bytes()] * depth:
+        raise FailedError(f"a pipelined GET {resource.target} got the wrong body")
 
 
 def ab(file: str, requests: int, clients: int, keep: bool = False) -> Run:
@@ -73,16 +95,16 @@ def ab(file: str, requests: int, clients: int, keep: bool = False) -> Run:
     return run
 
 
-def wrk(file: str, seconds: float, threads: int = 1) -> Run:
+def wrk(file: str, seconds: float, threads: int = 1, depth: int = 1) -> Run:
     def run(trial: Trial) -> None:
         trial.contender.require(KEEP_ALIVE, MANY)
-        with serving(trial, file, CONNECTIONS, threads) as (server, resource):
+        with serving(trial, file, CONNECTIONS, threads, depth) as (server, resource):
             ours = min(len(trial.placement.load), 2 * threads, WRK_MAX_THREADS)
             # wrk shares the connections out equally, and drops the remainder.
             ours = max(count for count in range(1, ours + 1) if CONNECTIONS % count == 0)
-            trial.measure(server, loads.wrk(server, resource, seconds, CONNECTIONS, ours))
+            trial.measure(server, loads.wrk(server, resource, seconds, CONNECTIONS, ours, depth))
             trial.count_calls(
-                server, loads.wrk(server, resource, COUNTED_SECONDS, CONNECTIONS, ours)
+                server, loads.wrk(server, resource, COUNTED_SECONDS, CONNECTIONS, ours, depth)
             )
 
     return run
