@@ -442,7 +442,11 @@ serverChoice.addEventListener("change", () => changeServer(serverChoice.selected
 followChoice.addEventListener("change", () => follow(followChoice.value));
 // In the book, keys belong to the timeline only while it has the focus.
 (document.querySelector(".watch-alone") ?? root).addEventListener("keydown", onKey);
-root.addEventListener("fullscreenchange", () => document.fullscreenElement || present(false));
+root.addEventListener("fullscreenchange", () => {
+  if (document.fullscreenElement) return;
+  present(false);
+  reveal(currentServer().element); // The window has its own size again.
+});
 // No script runs while the paper is laid out, so we choose the labels for its width beforehand.
 for (const type of ["beforeprint", "afterprint"]) {
   window.addEventListener(type, () => {
