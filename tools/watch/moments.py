@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tools.rig.recording.meanings import family
-from tools.rig.recording.model import Event
+from tools.rig.recording.model import FAILS, Event
 
 GIVING = ("write", "sendfile", "splice", "shutdown", "close", "connect", "clone", "io_submit")
 # At one instant, they come in this order.
@@ -38,7 +38,8 @@ def _of(event: Event) -> Iterator[Moment]:
             yield Moment(event.end, rank, event, f"{event.who} {verb} {event.with_result}")
 
     if event.kind == "step":
-        yield Moment(event.start, STEP, event, f"{event.who} {event.text}")
+        text = FAILS if event.name == FAILS else f"{event.who} {event.text}"
+        yield Moment(event.start, STEP, event, text)
     elif event.kind == "operation":
         is_silent = not event.unfinished and not event.returned
         if event.start < 0 or (event.multishot and event.submitted_in is None):
