@@ -142,8 +142,7 @@ class ThreadState {
 
   void reclaim() {
     // A destructor below may retire more objects, so these leave `retired_` first.
-    std::vector<Retired> batch = std::exchange(retired_, {});
-    retired_.reserve(batch.size());
+    std::vector<Retired> batch = std::exchange(retired_, std::move(spare_list_));
     for (Orphans* next = all_orphans.exchange(nullptr); next != nullptr;) {
       const std::unique_ptr<Orphans> orphans(std::exchange(next, next->next));
       batch.insert(batch.end(), orphans->retired.begin(), orphans->retired.end());
@@ -167,6 +166,9 @@ class ThreadState {
         retired_.emplace_back(each.object, each.destroy);
       }
     }
+    batch.clear();
+    spare_list_ = std::move(batch);
+
     // A search takes longer with more threads, so it must then free more objects.
     const std::size_t more_threads = (std::max(domains, 1U) - 1) * Domain::max_records;
     reclaim_at_ = retired_.size() + batch_size + more_threads;
@@ -175,6 +177,7 @@ class ThreadState {
   std::vector<Record*> records_;
   std::vector<void**> unused_;
   std::vector<Retired> retired_;
+  std::vector<Retired> spare_list_;  // empty; kept so that reclaim() need not allocate a new one
   std::size_t reclaim_at_ = batch_size;
 };
 

@@ -13,7 +13,7 @@
 
 namespace ladder::sync {
 
-/// The inside of a channel, with locks: a mutex on the tail, and a read-write lock on each slot so
+/// A channel's buffer, with locks: a mutex on the tail, and a read-write lock on each slot so
 /// that receivers with values to read stay out of each other's way. Use it through Sender.
 template <typename T>
 class MutexRing {
@@ -40,7 +40,7 @@ class MutexRing {
     return receivers;
   }
 
-  /// Moves `next` past what it returns. If there is nothing, it lists `waiter`, if there is one.
+  /// Moves `next` past what it returns. If there is nothing, it parks `waiter`, if one is given.
   Received<T> receive(Position& next, Waiter* waiter) {
     for (;;) {
       if (std::optional<T> value = take(next)) {
@@ -93,7 +93,7 @@ class MutexRing {
     Waiter::wake_all(take_waiters());
   }
 
-  /// While this or the next runs, nothing else may use the ring. So they take no lock.
+  /// While this or the next runs, nothing else may use the buffer. So they take no lock.
   std::size_t unsubscribe_exclusively(Position next) {
     for (auto back = std::min<Position>(tail_ - next, slots_.size()); back > 0; --back) {
       Slot& slot = slot_at(tail_ - back);
@@ -126,8 +126,8 @@ class MutexRing {
 
   Slot& slot_at(Position position) { return slots_[position & (slots_.size() - 1)]; }
 
-  // A reader counts itself off after copying. So the last one has the value to itself, even
-  // though its lock is a shared one.
+  // The last reader moves the value out, although its lock is a shared one. That is safe because
+  // the others subtract from `unread` only when they have finished copying.
   std::optional<T> take(Position position) {
     Slot& slot = slot_at(position);
     const std::shared_lock slot_lock(slot.mutex);

@@ -85,7 +85,7 @@ Descriptor::Descriptor(std::initializer_list<Change> unordered) : size_(unordere
   }
 }
 
-// Nobody else knows of the operation yet, so it cannot be over, and this word needs no claim.
+// Marks the first word with no claim. No other thread knows of the operation, so it cannot be over.
 bool Descriptor::take_first() {
   const Change& change = changes_[0];
   for (;;) {
@@ -98,17 +98,17 @@ bool Descriptor::take_first() {
 
 // The owner and any number of helpers run this at once. Each step is a CAS that only one can win.
 bool Descriptor::complete(Ticket ticket) {
-  Status verdict = Status::succeeded;
+  Status outcome = Status::succeeded;
   for (const Change& change : changes().subspan(1)) {
     if (!take(change, ticket)) {
-      verdict = Status::failed;
+      outcome = Status::failed;
       break;
     }
   }
 
   // The instant at which all the words change, or none.
   Status undecided = Status::undecided;
-  status_.compare_exchange_strong(undecided, verdict);
+  status_.compare_exchange_strong(undecided, outcome);
 
   const bool succeeded = status_ == Status::succeeded;
   for (const Change& change : changes()) {
@@ -146,7 +146,8 @@ void Descriptor::settle(Word& word, std::uint64_t claim) {
   word.bits_.compare_exchange_strong(claim, replacement);
 }
 
-// A helper without a ticket just looks at its word again.
+// Counts the caller as a helper, and gives it a ticket. There is none if the operation is over or
+// the tickets have run out, and the caller then reads its word again.
 std::optional<Ticket> Descriptor::join() {
   const Ticket ticket = ++tickets_;
   if (ticket > last_ticket) return std::nullopt;
@@ -157,8 +158,8 @@ std::optional<Ticket> Descriptor::join() {
   return std::nullopt;
 }
 
-// A slow helper can put this address in a word after the owner has finished, though it takes it
-// out again. So it is the last to leave, not the owner, who knows that no word leads here.
+// The last thread to leave retires the descriptor. The owner cannot, because a slow helper may put
+// this address in a word for a moment after the owner has finished.
 void Descriptor::leave() {
   if (--workers_ == 0) retire(this);
 }
@@ -167,9 +168,18 @@ Word::Word(std::uint64_t value) : bits_(value) {
   check_fits(value);
 }
 
+bool Word::compare_and_swap(std::uint64_t expected, std::uint64_t desired) {
+  check_fits(expected | desired);
+  while (read() == expected) {
+    std::uint64_t seen = expected;
+    if (bits_.compare_exchange_strong(seen, desired)) return true;
+  }
+  return false;
+}
+
 void Word::help(std::uint64_t seen) {
   const Hazard<Descriptor> other(to_pointer<Descriptor>(seen & address_mask));
-  if (bits_ != seen) return;  // It has moved on, and may have been deleted before our hazard.
+  if (bits_ != seen) return;  // The descriptor may have been deleted before our hazard.
 
   if (is_claim(seen)) {
     other->settle(*this, seen);

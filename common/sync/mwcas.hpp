@@ -31,6 +31,9 @@ class Word {
     }
   }
 
+  /// As mwcas() on this word alone. One word needs no descriptor, so this allocates none.
+  bool compare_and_swap(std::uint64_t expected, std::uint64_t desired);
+
  private:
   friend class Descriptor;
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <array>
 #include <cstddef>
 #include <new>
+#include <optional>
 
 namespace ladder::sync {
 
@@ -16,12 +19,12 @@ class Recycled {
   static void* operator new(std::size_t size) {
     static_assert(alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
     if (spares_.count > 0) return spares_.blocks[--spares_.count];
-    thread_local const Lease lease;
+    if (spares_.limit == 0) start_keeping_spares();
     return ::operator new(size);
   }
 
   static void operator delete(void* block) {
-    if (spares_.count < spares_.room) {
+    if (spares_.count < spares_.limit) {
       spares_.blocks[spares_.count++] = block;
     } else {
       ::operator delete(block);
@@ -31,24 +34,31 @@ class Recycled {
  private:
   static constexpr std::size_t max_spares = 128;
 
-  // It has no destructor, because a thread deletes its last retired objects as it ends.
   struct Spares {
     std::array<void*, max_spares> blocks;
     std::size_t count;
-    std::size_t room;
+    std::size_t limit;  // 0 unless free_spares() will run when the thread ends
   };
 
-  struct Lease {
-    Lease() {
+  // A pthread key frees the spares when the thread ends. A destructor of Spares could do that too,
+  // but glibc allocates memory to register one, and aborts the program if there is none.
+  static void start_keeping_spares() {
 #ifndef __SANITIZE_ADDRESS__  // Reuse would hide a use after free.
-      spares_.room = max_spares;
+    static const std::optional<pthread_key_t> key = make_key();
+    if (key && ::pthread_setspecific(*key, &spares_) == 0) spares_.limit = max_spares;
 #endif
-    }
-    ~Lease() {
-      spares_.room = 0;
-      while (spares_.count > 0) operator delete(spares_.blocks[--spares_.count]);
-    }
-  };
+  }
+
+  static std::optional<pthread_key_t> make_key() {
+    pthread_key_t key{};
+    if (::pthread_key_create(&key, free_spares) != 0) return std::nullopt;
+    return key;
+  }
+
+  static void free_spares(void* /*value_of_key*/) {
+    spares_.limit = 0;
+    while (spares_.count > 0) ::operator delete(spares_.blocks[--spares_.count]);
+  }
 
   static inline thread_local Spares spares_{};
 };

@@ -13,7 +13,7 @@ class Waiter {
  public:
   explicit Waiter(std::function<void()> waker) : waker_(std::move(waker)) {}
 
-  /// Whether a wake-up is owed to it. This and the next three are for its receiver's thread.
+  /// Whether it is in a list, to be woken. This and the next three are for its receiver's thread.
   bool listed() const { return (state_ & listed_bit) != 0; }
   /// Prepares it to become the head of a list, in front of `next`.
   void link(Waiter* next);

@@ -59,8 +59,8 @@ endif()
 if(TARGET ladder_sync)
   list(APPEND parts sync)
   ladder_offer(sync PART sync
-    HEADERS sync/channel.hpp sync/hazard.hpp sync/mutex_ring.hpp sync/mwcas.hpp sync/mwcas_ring.hpp
-            sync/parcel.hpp sync/received.hpp sync/recycled.hpp sync/waiter.hpp)
+    HEADERS sync/channel.hpp sync/entry.hpp sync/hazard.hpp sync/mutex_ring.hpp sync/mwcas.hpp
+            sync/mwcas_ring.hpp sync/received.hpp sync/recycled.hpp sync/waiter.hpp)
 endif()
 if(TARGET ladder_tls)
   list(APPEND parts tls)

@@ -4,26 +4,26 @@
 #include <random>
 #include <thread>
 
-#include "rings.hpp"
+#include "buffers.hpp"
 
 namespace ladder::sync::test {
 namespace {
 
 // All that the receiver has to say, such as "lagged:2 3 4 empty".
-template <typename Ring>
-std::string drain(Receiver<Ring>& receiver) {
+template <typename Buffer>
+std::string drain(Receiver<Buffer>& receiver) {
   const std::string word = text(receiver.try_receive());
   return word == "empty" || word == "closed" ? word : word + " " + drain(receiver);
 }
 
-template <typename Ring>
-void send_range(const Sender<Ring>& sender, int first, int last) {
+template <typename Buffer>
+void send_range(const Sender<Buffer>& sender, int first, int last) {
   for (int value = first; value <= last; ++value) sender.send(number(value));
 }
 
-template <typename Ring>
+template <typename Buffer>
 class Channel : public testing::Test {};
-TYPED_TEST_SUITE(Channel, Rings, RingNames);
+TYPED_TEST_SUITE(Channel, Buffers, BufferNames);
 
 TYPED_TEST(Channel, EveryReceiverGetsWhatIsSentAfterItSubscribes) {
   const Sender<TypeParam> sender(8);
@@ -123,11 +123,11 @@ TYPED_TEST(Channel, AgreesWithAPlainModel) {
   }
 }
 
-template <typename Ring>
+template <typename Buffer>
 class Waking : public testing::Test {};
-TYPED_TEST_SUITE(Waking, Rings, RingNames);
+TYPED_TEST_SUITE(Waking, Buffers, BufferNames);
 
-TYPED_TEST(Waking, AnEmptyPollEarnsOneWakeUp) {
+TYPED_TEST(Waking, AnEmptyPollBringsOneWakeUp) {
   auto sender = std::make_unique<Sender<TypeParam>>(8);
   int wakes = 0;
   auto receiver = sender->subscribe([&] { ++wakes; });
@@ -147,18 +147,18 @@ TYPED_TEST(Waking, AnEmptyPollEarnsOneWakeUp) {
 
 // With threads, a send would have to fall into a gap of a few nanoseconds.
 TEST(Parking, FailsIfASendHasJustChangedTheSlot) {
-  MwcasRing<Number> ring(1);
+  MwcasRing<Number> buffer(1);
   Waiter waiter([] {});
-  const Parcel<Number> sent(number(1));
+  const Entry<Number> sent(number(1));
   Word slot(to_value(&sent));
-  ASSERT_FALSE(ring.park(waiter, 0, slot, nullptr))
+  ASSERT_FALSE(buffer.park(waiter, 0, slot, nullptr))
       << "The mistake: park() joined the list although the slot had changed. The send that "
          "changed it has already woken the list, so this receiver would sleep beside a value.";
   EXPECT_FALSE(waiter.listed()) << "The mistake: park() failed, and did not unlink() the waiter.";
-  EXPECT_EQ(ring.take_waiters(), nullptr);
+  EXPECT_EQ(buffer.take_waiters(), nullptr);
 
-  EXPECT_TRUE(ring.park(waiter, 0, slot, &sent));
-  EXPECT_EQ(ring.take_waiters(), &waiter);
+  EXPECT_TRUE(buffer.park(waiter, 0, slot, &sent));
+  EXPECT_EQ(buffer.take_waiters(), &waiter);
 }
 
 TYPED_TEST(Waking, ReceiversThatHaveGoneAreNeitherWokenNorKept) {

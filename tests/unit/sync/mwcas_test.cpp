@@ -90,6 +90,17 @@ TEST(Helping, AnOperationFinishesTheOneInItsWay) {
   EXPECT_EQ(words[1].read(), 8u);
 }
 
+TEST(Helping, ACasOfOneWordFinishesTheOperationInItsWay) {
+  std::array<Word, 2> words;
+  Suspended owner({{&words[0], 0, 1}, {&words[1], 0, 2}});
+  EXPECT_TRUE(words[0].compare_and_swap(1, 7));
+  EXPECT_FALSE(words[1].compare_and_swap(0, 8));
+  EXPECT_THROW(words[1].compare_and_swap(2, Word::max_value + 1), std::invalid_argument);
+  EXPECT_TRUE(owner.resume());
+  EXPECT_EQ(words[0].read(), 7u);
+  EXPECT_EQ(words[1].read(), 2u);
+}
+
 TEST(Helping, AHelperUndoesAnOperationThatCannotSucceed) {
   std::array<Word, 2> words;
   Suspended owner({{&words[0], 0, 1}, {&words[1], 0, 2}});

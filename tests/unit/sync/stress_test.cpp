@@ -1,26 +1,26 @@
 #include <thread>
 #include <vector>
 
-#include "rings.hpp"
+#include "buffers.hpp"
 
 namespace ladder::sync::test {
 namespace {
 
-template <typename Ring>
+template <typename Buffer>
 class Stress : public testing::Test {};
-TYPED_TEST_SUITE(Stress, Rings, RingNames);
+TYPED_TEST_SUITE(Stress, Buffers, BufferNames);
 
 constexpr int senders = 3;
 constexpr int each = 4000;
 constexpr int missed = -1;
 
 // Returns what each of three blocking receivers saw at each position.
-template <typename Ring>
+template <typename Buffer>
 std::vector<std::vector<int>> broadcast(std::size_t capacity) {
   std::vector<std::vector<int>> seen(3);
   std::vector<std::jthread> threads;
   {
-    const Sender<Ring> sender(capacity);
+    const Sender<Buffer> sender(capacity);
     for (std::vector<int>& values : seen) {
       threads.emplace_back([&values, receiver = sender.subscribe()]() mutable {
         for (auto got = receiver.receive(); got.status != Status::closed;

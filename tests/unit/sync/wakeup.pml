@@ -4,8 +4,8 @@
  *   spin -DSEPARATE -run wakeup.pml    "invalid end state": a lost wake-up
  *   spin -DSEPARATE -t -p wakeup.pml   replays the steps that lead to it
  *
- * An `atomic` block stands for one mwcas(). With SEPARATE, each word has a CAS of its own.
- * The ring is large enough that nobody lags.
+ * An `atomic` block stands for one mwcas() or CAS. With SEPARATE, each word has a CAS of its own.
+ * The buffer is large enough that nobody lags.
  */
 #define SENDERS 2
 #define RECEIVERS 2
@@ -61,18 +61,17 @@ retry:
     fi
   }
   filled[position] = true;
-  atomic { taken = waiters; waiters = 0 }
 #else
-  taken = waiters;
   atomic {
     if
-    :: tail == position && waiters == taken ->
+    :: tail == position ->
       assert(!filled[position]);
-      tail++; filled[position] = true; waiters = 0
+      tail++; filled[position] = true
     :: else -> goto retry
     fi
   }
 #endif
+  atomic { taken = waiters; waiters = 0 }
   for (i : 0 .. RECEIVERS - 1) {
     if
     :: taken & 1 << i -> listed[i] = false

@@ -1,4 +1,4 @@
-// Times the two rings. See "Predict, then measure" in README.md.
+// Times the two buffers. See "Predict, then measure" in README.md.
 
 #include <algorithm>
 #include <array>
@@ -19,12 +19,12 @@ using Clock = std::chrono::steady_clock;
 constexpr int values = 40'000;
 
 // Until every receiver has had every value. The channel holds them all, so nobody lags.
-template <typename Ring>
+template <typename Buffer>
 double nanoseconds_per_value(int senders, int receivers) {
   std::vector<std::jthread> threads;
   Clock::time_point start;
   {
-    const Sender<Ring> sender(values);
+    const Sender<Buffer> sender(values);
     for (int count = 0; count < receivers; ++count) {
       threads.emplace_back([receiver = sender.subscribe()]() mutable {
         while (receiver.receive().status != Status::closed) {
@@ -42,10 +42,10 @@ double nanoseconds_per_value(int senders, int receivers) {
   return std::chrono::duration<double, std::nano>(Clock::now() - start).count() / values;
 }
 
-template <typename Ring>
+template <typename Buffer>
 double median(int senders, int receivers) {
   std::array<double, 7> runs{};
-  for (double& run : runs) run = nanoseconds_per_value<Ring>(senders, receivers);
+  for (double& run : runs) run = nanoseconds_per_value<Buffer>(senders, receivers);
   std::sort(runs.begin(), runs.end());
   return runs[runs.size() / 2];
 }

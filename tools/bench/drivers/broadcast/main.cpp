@@ -40,14 +40,14 @@ struct Tally {
   bool in_order = true;
 };
 
-template <typename Ring>
+template <typename Buffer>
 class Sending : public Task {
  public:
-  Sending(Pool& pool, const sync::Sender<Ring>& sender, const Plan& plan, std::uint32_t id)
-      : Task(pool), sender_(std::make_unique<sync::Sender<Ring>>(sender)), plan_(plan), id_(id) {}
+  Sending(Pool& pool, const sync::Sender<Buffer>& sender, const Plan& plan, std::uint32_t id)
+      : Task(pool), sender_(std::make_unique<sync::Sender<Buffer>>(sender)), plan_(plan), id_(id) {}
 
  private:
-  // A send never waits. So that receivers get a turn, the senders yield after half a ring in all.
+  // A send never waits. So that receivers get a turn, the senders yield after half a buffer in all.
   bool step() override {
     const std::size_t end = std::min(plan_.messages, sent_ + capacity / 2 / plan_.senders);
     while (sent_ < end) sender_->send({id_, ++sent_});
@@ -59,16 +59,16 @@ class Sending : public Task {
     return true;
   }
 
-  std::unique_ptr<sync::Sender<Ring>> sender_;
+  std::unique_ptr<sync::Sender<Buffer>> sender_;
   const Plan& plan_;
   std::uint32_t id_;
   std::uint32_t sent_ = 0;
 };
 
-template <typename Ring>
+template <typename Buffer>
 class Receiving : public Task {
  public:
-  Receiving(Pool& pool, const sync::Sender<Ring>& sender, const Plan& plan, Tally& result)
+  Receiving(Pool& pool, const sync::Sender<Buffer>& sender, const Plan& plan, Tally& result)
       : Task(pool),
         receiver_(sender.subscribe([this] { wake(); })),
         last_(plan.senders),
@@ -90,23 +90,23 @@ class Receiving : public Task {
     return true;
   }
 
-  sync::Receiver<Ring> receiver_;
+  sync::Receiver<Buffer> receiver_;
   std::vector<std::uint32_t> last_;
   Tally tally_;
   Tally& result_;
 };
 
-template <typename Ring>
+template <typename Buffer>
 Duration run_once(Pool& pool, const Plan& plan, Tally& total) {
   std::vector<Tally> tallies(plan.receivers);
   std::vector<std::unique_ptr<Task>> tasks;
   {
-    const sync::Sender<Ring> sender(capacity);
+    const sync::Sender<Buffer> sender(capacity);
     for (Tally& tally : tallies) {
-      tasks.push_back(std::make_unique<Receiving<Ring>>(pool, sender, plan, tally));
+      tasks.push_back(std::make_unique<Receiving<Buffer>>(pool, sender, plan, tally));
     }
     for (std::uint32_t id = 0; id < plan.senders; ++id) {
-      tasks.push_back(std::make_unique<Sending<Ring>>(pool, sender, plan, id));
+      tasks.push_back(std::make_unique<Sending<Buffer>>(pool, sender, plan, id));
     }
   }
   const Duration time = pool.run(tasks);
@@ -130,14 +130,14 @@ double peak_mib() {
   return kib / 1024;
 }
 
-template <typename Ring>
+template <typename Buffer>
 void measure(const Plan& plan) {
   Pool pool(plan.threads);
   Tally total;
   std::vector<double> seconds(plan.runs);
   const std::clock_t cpu_before = std::clock();
   for (double& each : seconds) {
-    each = std::chrono::duration<double>(run_once<Ring>(pool, plan, total)).count();
+    each = std::chrono::duration<double>(run_once<Buffer>(pool, plan, total)).count();
   }
   const double cpu_seconds = static_cast<double>(std::clock() - cpu_before) / CLOCKS_PER_SEC;
   std::sort(seconds.begin(), seconds.end());

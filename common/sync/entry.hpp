@@ -14,15 +14,15 @@ namespace ladder::sync {
 /// A value in an MwcasRing, with its position and its count of readers, so that swapping one
 /// pointer changes all three. Any thread with a Hazard on it may use it.
 ///
-/// A retired Parcel may wait a long time to be deleted, and its value may be large. So the value
+/// A retired Entry may wait a long time to be deleted, and its value may be large. So the value
 /// does not wait: whoever is the last to need it destroys it.
 template <typename T>
-class Parcel final : public Retirable<Parcel<T>>, public Recycled<Parcel<T>> {
+class Entry final : public Retirable<Entry<T>>, public Recycled<Entry<T>> {
  public:
-  explicit Parcel(T value) : value_(std::move(value)) {}
+  explicit Entry(T value) : value_(std::move(value)) {}
 
-  /// For the sender, before anyone else can see the Parcel.
-  void address(Position position, std::uint64_t receivers) {
+  /// For the sender, before anyone else can see the Entry.
+  void prepare(Position position, std::uint64_t receivers) {
     position_ = position;
     counts_.store(receivers * one_unread, std::memory_order_relaxed);
   }
@@ -48,7 +48,7 @@ class Parcel final : public Retirable<Parcel<T>>, public Recycled<Parcel<T>> {
     if (counts == 0) value_.reset();
   }
 
-  /// Turns away the receivers that have yet to come.
+  /// Makes take() return nothing from now on, and destroys the value unless it is being copied.
   void expire() {
     if (counts_ < one_unread) return;
     const std::uint64_t counts = counts_.fetch_and(one_unread - 1);
@@ -56,7 +56,7 @@ class Parcel final : public Retirable<Parcel<T>>, public Recycled<Parcel<T>> {
   }
 
  private:
-  // Two counts in one word: the receivers yet to come, and those that are copying the value now.
+  // Two counts in one word: receivers that have not called take(), and those that are copying now.
   static constexpr std::uint64_t one_unread = std::uint64_t{1} << 32;
   static constexpr std::uint64_t one_copying = 1;
 

@@ -24,11 +24,11 @@ inline std::string text(const Received<Number>& received) {
   return received.status == Status::closed ? "closed" : "empty";
 }
 
-using Rings = testing::Types<MutexRing<Number>, MwcasRing<Number>>;
+using Buffers = testing::Types<MutexRing<Number>, MwcasRing<Number>>;
 
 /// Names the tests `Suite/mutex.Case` and `Suite/mwcas.Case`.
-struct RingNames {
-  template <typename Ring>
+struct BufferNames {
+  template <typename Buffer>
   static std::string GetName(int index) {
     return index == 0 ? "mutex" : "mwcas";
   }
