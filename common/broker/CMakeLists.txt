@@ -7,6 +7,6 @@ if(NOT LADDER_PROGRAMS)
 endif()
 
 add_library(ladder_broker STATIC
-  body.cpp budget.cpp headroom.cpp hub.cpp inbox.cpp outbox.cpp peer_session.cpp router.cpp
-  rules.cpp subscriber.cpp timer.cpp topic.cpp topics.cpp tray.cpp)
+  body.cpp budget.cpp delivery_queue.cpp hub.cpp inbox.cpp outbox.cpp peer_session.cpp router.cpp
+  rules.cpp subscriber.cpp timer.cpp topic.cpp topics.cpp)
 target_link_libraries(ladder_broker PUBLIC ladder_frames ladder_net ladder_sync)

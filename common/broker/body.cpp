@@ -21,23 +21,14 @@ void ask_for_huge_pages(void* start, std::size_t size) {
 // On AMD's Zen 3 the kernel's copy is over ten times slower if its target is 1 to 31 bytes further
 // into a page than its source. In a socket's buffer a body follows a short header at a page's
 // start, so we keep ours away from there.
-constexpr std::uint32_t clearance = 64;
+constexpr std::uint32_t page_margin = 64;
 constexpr std::size_t smallest_padded_body = 8 * 1024;
 
 bool is_near_page_start(const char* address) {
-  return (reinterpret_cast<std::uintptr_t>(address) + clearance) % 4096 < 2 * clearance;
+  return (reinterpret_cast<std::uintptr_t>(address) + page_margin) % 4096 < 2 * page_margin;
 }
 
 }  // namespace
-
-Body::Body(const Body& other) noexcept : block_(other.block_) {
-  if (block_ != nullptr) block_->owners.fetch_add(1, std::memory_order_relaxed);
-}
-
-Body& Body::operator=(Body other) noexcept {
-  std::swap(block_, other.block_);
-  return *this;
-}
 
 void Body::release() noexcept {
   if (block_->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) block_->pool->recycle(block_);
@@ -80,7 +71,7 @@ bool BodyPool::worth_keeping(std::size_t capacity) const {
 }
 
 BodyPool::Block* BodyPool::allocate(std::size_t size) {
-  const std::uint32_t extra = size >= smallest_padded_body ? 2 * clearance : 0;
+  const std::uint32_t extra = size >= smallest_padded_body ? 2 * page_margin : 0;
   char* memory = nullptr;
   try {
     memory = static_cast<char*>(::operator new(extra + sizeof(Block) + size));

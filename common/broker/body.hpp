@@ -20,9 +20,14 @@ class BodyPool;
 class Body {
  public:
   Body() = default;
-  Body(const Body& other) noexcept;
+  Body(const Body& other) noexcept : block_(other.block_) {
+    if (block_ != nullptr) block_->owners.fetch_add(1, std::memory_order_relaxed);
+  }
   Body(Body&& other) noexcept : block_(std::exchange(other.block_, nullptr)) {}
-  Body& operator=(Body other) noexcept;
+  Body& operator=(Body other) noexcept {
+    std::swap(block_, other.block_);
+    return *this;
+  }
   ~Body() {
     if (block_ != nullptr) release();
   }

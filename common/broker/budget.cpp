@@ -5,8 +5,8 @@
 namespace ladder::broker {
 namespace {
 
-constexpr std::size_t index(Lane lane) {
-  return static_cast<std::size_t>(lane);
+constexpr std::size_t index(SizeClass size_class) {
+  return static_cast<std::size_t>(size_class);
 }
 
 }  // namespace
@@ -21,23 +21,23 @@ Budget::Budget(std::size_t max_buffered, std::size_t max_message)
 bool Budget::ask(Account& account, std::size_t body_bytes) {
   if (account.wanted_) return account.granted_;
   const std::size_t bytes = body_bytes + bookkeeping_bytes;
-  const Charge charge{bytes, bytes <= most_for_small_ ? Lane::small : Lane::large};
+  const Charge charge{bytes, bytes <= most_for_small_ ? SizeClass::small : SizeClass::large};
   account.wanted_ = charge;
-  if (lines_[index(charge.lane)].empty() && fits_share(account, charge) && fits(charge)) {
+  if (waiting_[index(charge.size_class)].empty() && fits_share(account, charge) && fits(charge)) {
     grant(account, charge);
   }
-  update_line(account);
+  update_queue(account);
   return account.granted_;
 }
 
 Account* Budget::grant_next() {
-  for (const std::list<Account*>& line : lines_) {
-    if (line.empty()) continue;
-    Account& account = *line.front();
+  for (const std::list<Account*>& queue : waiting_) {
+    if (queue.empty()) continue;
+    Account& account = *queue.front();
     const Charge charge = account.wanted_.value();
     if (!fits(charge)) continue;
     grant(account, charge);
-    update_line(account);
+    update_queue(account);
     return &account;
   }
   return nullptr;
@@ -56,34 +56,36 @@ void Budget::withdraw(Account& account) {
     release(account, claim(account));
     return;
   }
-  if (account.place_in_line_) lines_[index(account.wanted_->lane)].erase(*account.place_in_line_);
-  account.place_in_line_.reset();
+  if (account.place_in_queue_) {
+    waiting_[index(account.wanted_->size_class)].erase(*account.place_in_queue_);
+  }
+  account.place_in_queue_.reset();
   account.wanted_.reset();
 }
 
 Charge Budget::exchange(Account& account, Charge request, std::size_t reply_bytes) {
-  const Charge reply{reply_bytes + bookkeeping_bytes, request.lane, true};
+  const Charge reply{reply_bytes + bookkeeping_bytes, request.size_class, true};
   add(account, reply);
   release(account, request);
   return reply;
 }
 
 void Budget::release(Account& account, Charge charge) {
-  std::size_t& lane = account.lanes_[index(charge.lane)];
-  recount(lanes_[index(charge.lane)], lane, lane - charge.bytes);
+  std::size_t& held = account.bytes_by_class_[index(charge.size_class)];
+  recount(bytes_by_class_[index(charge.size_class)], held, held - charge.bytes);
   if (charge.for_reply) recount(replies_, account.replies_, account.replies_ - charge.bytes);
-  update_line(account);
+  update_queue(account);
 }
 
 // Large requests always leave an eighth for small ones. Small ones keep to a quarter while a large
 // one waits, so that it fits at the latest when the large ones before it are done.
 bool Budget::fits(Charge charge) const {
   if (used() + charge.bytes > limit_) return false;
-  const std::size_t in_lane = lanes_[index(charge.lane)];
-  if (charge.lane == Lane::large) {
-    return in_lane == 0 || in_lane + charge.bytes <= limit_ - limit_ / 8;
+  const std::size_t in_class = bytes_by_class_[index(charge.size_class)];
+  if (charge.size_class == SizeClass::large) {
+    return in_class == 0 || in_class + charge.bytes <= limit_ - limit_ / 8;
   }
-  return lines_[index(Lane::large)].empty() || in_lane + charge.bytes <= limit_ / 4;
+  return waiting_[index(SizeClass::large)].empty() || in_class + charge.bytes <= limit_ / 4;
 }
 
 bool Budget::fits_share(const Account& account, Charge charge) const {
@@ -95,22 +97,22 @@ void Budget::grant(Account& account, Charge charge) {
   account.granted_ = true;
 }
 
-// An account that is waiting for its own share stays out of the line, where it would block others.
-void Budget::update_line(Account& account) {
+// An account that is waiting for its own share stays out of the queue, where it would block others.
+void Budget::update_queue(Account& account) {
   if (!account.wanted_) return;
-  std::list<Account*>& line = lines_[index(account.wanted_->lane)];
+  std::list<Account*>& queue = waiting_[index(account.wanted_->size_class)];
   const bool belongs = !account.granted_ && fits_share(account, *account.wanted_);
-  if (belongs && !account.place_in_line_) {
-    account.place_in_line_ = line.insert(line.end(), &account);
-  } else if (!belongs && account.place_in_line_) {
-    line.erase(*account.place_in_line_);
-    account.place_in_line_.reset();
+  if (belongs && !account.place_in_queue_) {
+    account.place_in_queue_ = queue.insert(queue.end(), &account);
+  } else if (!belongs && account.place_in_queue_) {
+    queue.erase(*account.place_in_queue_);
+    account.place_in_queue_.reset();
   }
 }
 
 void Budget::add(Account& account, Charge charge) {
-  std::size_t& lane = account.lanes_[index(charge.lane)];
-  recount(lanes_[index(charge.lane)], lane, lane + charge.bytes);
+  std::size_t& held = account.bytes_by_class_[index(charge.size_class)];
+  recount(bytes_by_class_[index(charge.size_class)], held, held + charge.bytes);
   if (charge.for_reply) recount(replies_, account.replies_, account.replies_ + charge.bytes);
 }
 

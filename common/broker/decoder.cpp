@@ -15,9 +15,11 @@ std::string_view take(std::string_view& input, std::uint64_t most) {
 }  // namespace
 
 const std::optional<Header>& FrameDecoder::read_header(std::string_view& input) {
-  if (!header_) {
-    to_skip_ -= take(input, to_skip_).size();
-    header_ = parser_.parse(input);
+  if (header_) return header_;
+  to_skip_ -= take(input, to_skip_).size();
+  if (const std::optional<Header> parsed = parser_.parse(input)) {
+    // Copied field by field. One wide load of what parse() has just stored would stall the CPU.
+    header_ = Header{parsed->kind, parsed->length};
   }
   return header_;
 }
@@ -28,17 +30,6 @@ bool FrameDecoder::read_fields(std::string_view& input) {
   fields_ = fields_ << (8 * bytes.size()) | read_big_endian(bytes);
   field_bytes_read_ += bytes.size();
   return field_bytes_read_ == size;
-}
-
-std::optional<Tag> FrameDecoder::tag() const {
-  const Kind kind = header_.value().kind;
-  if (!has_tag(kind)) return std::nullopt;
-  return static_cast<Tag>(has_code(kind) ? fields_ >> 8 : fields_);
-}
-
-std::optional<Code> FrameDecoder::code() const {
-  if (!has_code(header_.value().kind)) return std::nullopt;
-  return static_cast<Code>(fields_ & 0xff);
 }
 
 void FrameDecoder::place_body(std::span<char> place) {

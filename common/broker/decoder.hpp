@@ -42,8 +42,15 @@ class FrameDecoder {
 
   /// Returns whether tag() and code() are known. They stay so until the frame ends.
   bool read_fields(std::string_view& input);
-  std::optional<Tag> tag() const;
-  std::optional<Code> code() const;
+  std::optional<Tag> tag() const {
+    const Kind kind = header_.value().kind;
+    if (!has_tag(kind)) return std::nullopt;
+    return static_cast<Tag>(has_code(kind) ? fields_ >> 8 : fields_);
+  }
+  std::optional<Code> code() const {
+    if (!has_code(header_.value().kind)) return std::nullopt;
+    return static_cast<Code>(fields_ & 0xff);
+  }
 
   /// Says where the body goes. If `place` is shorter than the body, the rest will be skipped.
   void place_body(std::span<char> place);

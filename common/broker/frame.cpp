@@ -46,10 +46,10 @@ std::uint64_t read_big_endian(std::string_view bytes) {
   return number;
 }
 
-std::optional<Addressed> split_topic(std::string_view payload) {
+std::optional<TopicPayload> split_topic(std::string_view payload) {
   const std::size_t size = read_big_endian(payload.substr(0, 1));
   if (size == 0 || size >= payload.size()) return std::nullopt;
-  return Addressed{payload.substr(1, size), payload.substr(1 + size)};
+  return TopicPayload{payload.substr(1, size), payload.substr(1 + size)};
 }
 
 std::string lagged_payload(std::string_view topic, std::uint64_t missed) {
@@ -73,10 +73,10 @@ FrameStart::FrameStart(Header header) {
   append(static_cast<std::uint8_t>(header.kind), 1);
 }
 
-FrameStart FrameStart::message(std::optional<Tag> tag, std::uint64_t body_bytes) {
-  if (!tag) return FrameStart({Kind::message, body_bytes});
-  FrameStart start({Kind::tagged_message, tag_bytes + body_bytes});
-  start.append(*tag, tag_bytes);
+FrameStart FrameStart::message(const std::optional<Tag>& tag, std::uint64_t body_bytes) {
+  FrameStart start(tag ? Header{Kind::tagged_message, tag_bytes + body_bytes}
+                       : Header{Kind::message, body_bytes});
+  if (tag) start.append(*tag, tag_bytes);
   return start;
 }
 
@@ -111,7 +111,9 @@ FrameStart FrameStart::worker_hello(std::uint16_t window) {
 }
 
 void FrameStart::append(std::uint64_t number, std::size_t width) {
-  while (width-- > 0) bytes_[size_++] = static_cast<char>(number >> (8 * width));
+  char* next = bytes_.data() + size_;
+  size_ += width;
+  while (width-- > 0) *next++ = static_cast<char>(number >> (8 * width));
 }
 
 std::optional<Header> HeaderParser::parse(std::string_view& input) {

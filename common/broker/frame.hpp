@@ -56,12 +56,12 @@ inline constexpr std::size_t max_event_payload_bytes = 1 + max_topic_name_bytes 
 std::uint64_t read_big_endian(std::string_view bytes);
 
 /// The two parts of the payload of an event or a `lagged`.
-struct Addressed {
+struct TopicPayload {
   std::string_view topic;
   std::string_view rest;
 };
 /// Points into `payload`. There is no result if the topic is empty or cut short.
-std::optional<Addressed> split_topic(std::string_view payload);
+std::optional<TopicPayload> split_topic(std::string_view payload);
 std::string lagged_payload(std::string_view topic, std::uint64_t missed);
 
 /// What comes before a payload.
@@ -81,7 +81,7 @@ class FrameStart {
   explicit FrameStart(Header header);
 
   /// Starts a message, tagged or not, whose body has `body_bytes`.
-  static FrameStart message(std::optional<Tag> tag, std::uint64_t body_bytes);
+  static FrameStart message(const std::optional<Tag>& tag, std::uint64_t body_bytes);
   /// Starts an error, tagged or not, whose text has `text_bytes`.
   static FrameStart error(std::optional<Tag> tag, Code code, std::uint64_t text_bytes);
   /// Starts a goodbye whose text has `text_bytes`.
@@ -100,7 +100,7 @@ class FrameStart {
   void append(std::uint64_t number, std::size_t width);
 
   std::array<char, max_bytes> bytes_{};
-  std::uint8_t size_ = 0;
+  std::size_t size_ = 0;  // not one byte: a 16-byte object returns in registers, which is slower
 };
 
 /// Finds a header in input that may be split at any byte. Any bytes make a header: whether its

@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 
-#include "broker/headroom.hpp"
 #include "broker/router.hpp"
 #include "broker/service.hpp"
 #include "broker/topics.hpp"
@@ -21,11 +20,13 @@ class Hub final : public Service {
 
   const Settings& settings() const { return settings_; }
   BodyPool& pool() { return pool_; }
-  Headroom& headroom() { return headroom_; }
   Topics& topics() { return topics_; }
   void log(PeerId peer, const Goodbye& goodbye) const;
+  /// Whether the process has memory for a frame with a body of this size, and some to spare. A
+  /// limit such as `ulimit -d` may be lower than the broker's budgets; see net/spare_memory.hpp.
+  bool has_memory_for(Kind kind, std::size_t body_bytes, bool from_client);
   /// Whether some client is waiting for room.
-  bool crowded() const { return crowded_; }
+  bool has_waiting_clients() const { return has_waiting_clients_; }
   /// To be called after the Router or the topics may have taken or freed memory.
   void note_memory() { sweeper_.note(router_bytes_ + topics_.held_bytes()); }
   /// How often the Router's lock has been taken.
@@ -38,12 +39,12 @@ class Hub final : public Service {
 
   const Settings settings_;
   BodyPool pool_{settings_.max_buffered / 4};
-  Headroom headroom_{pool_};
   Topics topics_{settings_};
   std::atomic<PeerId> last_id_ = 0;
+  std::atomic<std::size_t> bytes_since_memory_check_ = 0;
 
   // Changed under the lock, and read without it.
-  std::atomic<bool> crowded_ = false;
+  std::atomic<bool> has_waiting_clients_ = false;
   std::atomic<std::size_t> router_bytes_ = 0;
   std::atomic<std::uint64_t> times_locked_ = 0;
 
@@ -67,7 +68,7 @@ class RouterLock {
   }
 
   /// Lets the Router admit and dispatch, unlocks it until the next use, and only then wakes the
-  /// Sessions that have news. Call it before slow work.
+  /// Sessions that have new work. Call it before slow work.
   void unlock();
 
  private:

@@ -23,7 +23,7 @@ class Inbox {
   void keep();
 
   /// The header of the frame under way, once all of it has arrived.
-  std::optional<Header> header() { return decoder_.read_header(input_); }
+  const std::optional<Header>& header() { return decoder_.read_header(input_); }
   /// Whether the whole payload has arrived, or enough to show that the sender means to send it.
   /// There must be a header(), with a body_bytes().
   bool can_open();

@@ -8,9 +8,9 @@
 #include <optional>
 
 #include "broker/budget.hpp"
+#include "broker/delivery_queue.hpp"
 #include "broker/message.hpp"
 #include "broker/queue.hpp"
-#include "broker/tray.hpp"
 
 /// The Router's records. A Session owns its peer's record, but only the Router looks inside one.
 namespace ladder::broker {
@@ -42,7 +42,7 @@ struct Reply {
 
 struct Peer {
   PeerId id = 0;
-  std::shared_ptr<Tray> tray;  ///< What its Session is to send.
+  std::shared_ptr<DeliveryQueue> deliveries;  ///< What its Session is to send.
 };
 
 struct Client : Peer, Account {
@@ -55,7 +55,7 @@ struct Client : Peer, Account {
   std::uint64_t next_position = 0;
   std::uint64_t position_due = 0;
   std::map<std::uint64_t, Reply> out_of_order;  ///< Untagged replies that wait for earlier ones.
-  Queue<Charge> unsent;                         ///< For the replies in its Tray and in its Outbox.
+  Queue<Charge> unsent;  ///< For the replies in its DeliveryQueue and in its Outbox.
 };
 
 struct Worker : Peer {

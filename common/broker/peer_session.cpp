@@ -97,16 +97,16 @@ Expected PeerSession::expected() const {
   return status_.unanswered > 0 ? Expected::reply : Expected::nothing;
 }
 
-// Any byte of a frame is progress, unless the frame holds room while other clients wait for some.
-// Then it must come an eighth at a time, or a very slow sender could keep them out for ever.
+// Restarts the frame's timer at any byte. But while other clients wait for room, it takes an eighth
+// of the body to restart it. Otherwise a very slow sender could hold its room for ever.
 void PeerSession::note_progress(std::uint64_t bytes_arrived) {
-  const bool crowded = client_ && hub_.crowded();
-  if (crowded && bytes_arrived < bytes_at_last_progress_ + inbox_.open_body_bytes() / 8) return;
+  const bool others_wait = client_ && hub_.has_waiting_clients();
+  if (others_wait && bytes_arrived < bytes_at_last_progress_ + inbox_.open_body_bytes() / 8) return;
   bytes_at_last_progress_ = bytes_arrived;
   timer_.restart(Wait::rest_of_frame);
 }
 
-// Another thread may take the last memory just after the Headroom has allowed a frame.
+// Another thread may take the last memory just after has_memory_for() has allowed a frame.
 std::optional<Goodbye> PeerSession::try_read_frames(RouterLock& router) {
   try {
     return read_frames(router);
@@ -118,26 +118,27 @@ std::optional<Goodbye> PeerSession::try_read_frames(RouterLock& router) {
 // Goes on until the input runs out, a request finds no room, or a frame is refused.
 std::optional<Goodbye> PeerSession::read_frames(RouterLock& router) {
   while (input_ == Input::reading) {
-    const std::optional<Header> header = inbox_.header();
+    const std::optional<Header>& header = inbox_.header();
     if (!header) break;
+    const Kind kind = header->kind;  // copied, because finish() clears the header
     if (!inbox_.is_open()) {
       if (auto goodbye = check_header(*header, expected(), hub_.settings().max_message)) {
         return goodbye;
       }
       if (!inbox_.can_open()) break;
       const std::size_t size = body_bytes(*header).value_or(0);
-      if (client_ && !has_room_for(header->kind, size, router)) {
+      if (client_ && !has_room_for(kind, size, router)) {
         input_ = Input::paused;
         break;
       }
       if (size > small_body_bytes) router.unlock();
-      if (!hub_.headroom().allows(header->kind, size, client_ != nullptr)) return out_of_memory();
+      if (!hub_.has_memory_for(kind, size, client_ != nullptr)) return out_of_memory();
       inbox_.open(hub_.pool());
     }
     std::optional<Message> message = inbox_.finish();
     if (!message) break;
     timer_.restart(Wait::rest_of_frame);
-    if (auto goodbye = act_on(header->kind, std::move(*message), router)) return goodbye;
+    if (auto goodbye = act_on(kind, std::move(*message), router)) return goodbye;
   }
   return std::nullopt;
 }
@@ -168,13 +169,13 @@ std::optional<Goodbye> PeerSession::act_on(Kind kind, Message message, RouterLoc
     --status_.unanswered;
     timer_.restart(Wait::oldest_job);
   } else if (kind == Kind::client_hello) {
-    tray_ = std::make_shared<Tray>(waker_);
-    client_ = router->add_client(id_, tray_);
+    deliveries_ = std::make_shared<DeliveryQueue>(waker_);
+    client_ = router->add_client(id_, deliveries_);
   } else {
     const std::size_t window = message.body.size() == 0 ? 1 : read_big_endian(message.body.view());
     if (window == 0) return Goodbye{Code::bad_frame, "a worker's window must be 1 or more"};
-    tray_ = std::make_shared<Tray>(waker_);
-    worker_ = router->add_worker(id_, tray_, window);
+    deliveries_ = std::make_shared<DeliveryQueue>(waker_);
+    worker_ = router->add_worker(id_, deliveries_, window);
   }
   return std::nullopt;
 }
@@ -187,8 +188,8 @@ void PeerSession::stop_reading() {
 
 // Fills the Outbox, and returns the goodbye if one is due.
 std::optional<Goodbye> PeerSession::serve(TimePoint now) {
-  if (!has_news_for_router()) {
-    collect_from_tray();
+  if (!must_call_router()) {
+    collect_deliveries();
   } else if (auto goodbye = collect_from_router()) {
     return goodbye;
   }
@@ -207,15 +208,15 @@ std::optional<Goodbye> PeerSession::serve(TimePoint now) {
 
 // Replies that have left make room for others, so the Router must hear of them at once. That jobs
 // have left can wait for the worker's next answer, unless it has answered them already.
-bool PeerSession::has_news_for_router() const {
+bool PeerSession::must_call_router() const {
   if (!client_ && !worker_) return false;
   if (input_ != Input::reading || phase_ != Phase::serving) return true;
   return outbox_.sent_count() > 0 && (client_ || answered_early_);
 }
 
-void PeerSession::collect_from_tray() {
+void PeerSession::collect_deliveries() {
   if (!client_ && !worker_) return;
-  Queue<Message> messages = tray_->take();
+  Queue<Message> messages = deliveries_->take();
   if (worker_) status_.unanswered += messages.size();
   outbox_.add(std::move(messages));
 }
@@ -254,7 +255,7 @@ std::optional<Goodbye> PeerSession::collect_from_topics() {
   return subscriber_->eviction();
 }
 
-// Only at shutdown is a peer that has sent nothing more taken to be idle.
+// Assumes that the peer is still sending, and discards its input, except at shutdown.
 void PeerSession::say_goodbye(const Goodbye& goodbye) {
   unregister();
   phase_ = Phase::saying_goodbye;
@@ -264,19 +265,19 @@ void PeerSession::say_goodbye(const Goodbye& goodbye) {
   hub_.log(id_, goodbye);
 }
 
-// An idle peer may not look at its socket for hours, so to linger for one would delay every
-// shutdown. A short silence is enough.
+// Lingers for a peer that may be sending. For an idle one it waits only briefly for input: that
+// peer may not look at its socket for hours, and to linger for it would delay every shutdown.
 void PeerSession::end_after_goodbye(TimePoint now) {
   if (outbox_.empty() && input_ != Input::unwanted) return linger(hub_.settings().timeout);
   const Wait expired = expired_wait(now);
-  if (expired == Wait::silence) finish(hub_.settings().timeout);
+  if (expired == Wait::no_more_input) finish(hub_.settings().timeout);
   if (expired == Wait::peer_to_read_goodbye) close();
 }
 
-// Once this returns nobody is in our Waker or can reach it.
+// Once this returns, no thread is running our Waker, and none will call it.
 void PeerSession::unregister() {
   subscriber_.reset();
-  if (tray_) tray_->close();
+  if (deliveries_) deliveries_->close();
   RouterLock router(hub_);
   if (client_) router->remove(*client_);
   if (worker_) {
@@ -288,7 +289,7 @@ void PeerSession::unregister() {
 }
 
 Wait PeerSession::input_wait() const {
-  if (phase_ == Phase::saying_goodbye) return outbox_.empty() ? Wait::silence : Wait::none;
+  if (phase_ == Phase::saying_goodbye) return outbox_.empty() ? Wait::no_more_input : Wait::none;
   if (expected() == Expected::hello) return Wait::hello;
   return input_ == Input::reading && inbox_.mid_frame() ? Wait::rest_of_frame : Wait::none;
 }

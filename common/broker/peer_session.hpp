@@ -17,8 +17,8 @@ namespace ladder::broker {
 
 /// One connection to the broker, which its hello makes a client or a worker. It carries messages
 /// from its Inbox to the Router and from the Router to its Outbox, and it keeps the deadlines.
-/// Other threads touch only its peer's record, its Tray and its Subscriber, so nothing else here
-/// needs a lock.
+/// Other threads touch only its peer's record, its DeliveryQueue and its Subscriber, so nothing
+/// else here needs a lock.
 class PeerSession final : public Session {
  public:
   PeerSession(Hub& hub, PeerId id, Waker waker);
@@ -61,9 +61,9 @@ class PeerSession final : public Session {
   void stop_reading();
 
   std::optional<Goodbye> serve(TimePoint now);
-  bool has_news_for_router() const;
+  bool must_call_router() const;
   std::optional<Goodbye> collect_from_router();
-  void collect_from_tray();
+  void collect_deliveries();
   std::optional<Goodbye> collect_from_topics();
   void say_goodbye(const Goodbye& goodbye);
   void end_after_goodbye(TimePoint now);
@@ -77,7 +77,7 @@ class PeerSession final : public Session {
   Hub& hub_;
   PeerId id_;
   Waker waker_;
-  std::shared_ptr<Tray> tray_;  // from the hello
+  std::shared_ptr<DeliveryQueue> deliveries_;  // from the hello
   std::shared_ptr<Client> client_;
   std::unique_ptr<Worker> worker_;
   std::unique_ptr<Subscriber> subscriber_;  // from a client's first frame for the topics

@@ -18,15 +18,15 @@ Router::Router(const Settings& settings, BodyPool& pool)
       workers_lost_text_(pool.copy("three workers were lost while working on this request")),
       log_(settings.log) {}
 
-std::shared_ptr<Client> Router::add_client(PeerId id, std::shared_ptr<Tray> tray) {
+std::shared_ptr<Client> Router::add_client(PeerId id, std::shared_ptr<DeliveryQueue> deliveries) {
   auto client = std::make_shared<Client>();
   client->id = id;
-  client->tray = std::move(tray);
+  client->deliveries = std::move(deliveries);
   return client;
 }
 
 bool Router::admit(Client& client, std::size_t body_bytes) {
-  client.tray->mark_awake();
+  client.deliveries->mark_awake();
   if (budget_.ask(client, body_bytes)) return true;
   admit_waiting();  // its turn may have come during these very calls
   return budget_.ask(client, body_bytes);
@@ -49,13 +49,13 @@ void Router::withdraw(Client& client) {
 }
 
 void Router::sent(Client& client, std::size_t count) {
-  client.tray->mark_awake();
+  client.deliveries->mark_awake();
   for (; count > 0; --count) budget_.release(client, client.unsent.pop_front());
   update_listing(client);
 }
 
 Collected Router::collect(Client& client) {
-  return {client.tray->take(), {client.unanswered, client.with_workers}};
+  return {client.deliveries->take(), {client.unanswered, client.with_workers}};
 }
 
 void Router::remove(Client& client) {
@@ -64,42 +64,43 @@ void Router::remove(Client& client) {
   while (!client.waiting.empty()) drop(client.waiting.pop_front());
   for (const auto& [position, reply] : client.out_of_order) budget_.release(client, reply.charge);
   client.out_of_order.clear();
-  client.tray->take();
+  client.deliveries->take();
   sent(client, client.unsent.size());
 }
 
-std::unique_ptr<Worker> Router::add_worker(PeerId id, std::shared_ptr<Tray> tray,
+std::unique_ptr<Worker> Router::add_worker(PeerId id, std::shared_ptr<DeliveryQueue> deliveries,
                                            std::size_t window) {
   auto worker = std::make_unique<Worker>();
   worker->id = id;
-  worker->tray = std::move(tray);
+  worker->deliveries = std::move(deliveries);
   worker->window = window;
   update_listing(*worker);
   return worker;
 }
 
 void Router::answer(Worker& worker, Message reply) {
-  worker.tray->mark_awake();
+  worker.deliveries->mark_awake();
   ++worker.jobs_answered;
-  // The other codes are the broker's own word, which a worker cannot give.
+  // Any error from a worker gets this code, because only the broker may use the others.
   if (reply.error) reply.error = Code::worker_failed;
   finish(take_oldest_job(worker), std::move(reply));
   update_listing(worker);
 }
 
 void Router::sent(Worker& worker, std::size_t count) {
-  worker.tray->mark_awake();
+  worker.deliveries->mark_awake();
   worker.jobs_sent += count;
   update_listing(worker);
 }
 
 Collected Router::collect(Worker& worker) {
-  return {worker.tray->take(), {worker.jobs.size(), worker.jobs.size()}};
+  return {worker.deliveries->take(), {worker.jobs.size(), worker.jobs.size()}};
 }
 
 // Only the oldest job can have been running, and not even that if it is still uncollected.
 void Router::blame(Worker& worker) {
-  if (worker.jobs.size() > worker.tray->size() && ++worker.jobs.front().losses == max_losses) {
+  if (worker.jobs.size() > worker.deliveries->size() &&
+      ++worker.jobs.front().losses == max_losses) {
     finish(take_oldest_job(worker), {.body = workers_lost_text_, .error = Code::workers_lost});
   }
 }
@@ -132,11 +133,11 @@ void Router::admit_and_dispatch() {
 }
 
 void Router::wake(Peer& peer) {
-  if (peer.tray->mark_awake()) wake_ups_.push_back(peer.tray);
+  if (peer.deliveries->mark_awake()) wake_ups_.push_back(peer.deliveries);
 }
 
 void Router::post(Client& client, Reply reply) {
-  client.tray->put(std::move(reply.message));
+  client.deliveries->put(std::move(reply.message));
   client.unsent.push_back(reply.charge);
   --client.unanswered;
   wake(client);
@@ -164,7 +165,7 @@ void Router::dispatch(Client& client, Worker& worker) {
   ++client.with_workers;
   update_listing(client);
 
-  worker.tray->put({.body = job.body});
+  worker.deliveries->put({.body = job.body});
   worker.jobs.push_back(std::move(job));
   free_workers_.splice(free_workers_.end(), free_workers_, free_workers_.begin());
   update_listing(worker);
@@ -173,7 +174,7 @@ void Router::dispatch(Client& client, Worker& worker) {
 
 Job Router::take_oldest_job(Worker& worker) {
   Job job = worker.jobs.pop_front();
-  // At shutdown this is what its client has been waiting for, even if no reply comes of it.
+  // At shutdown a client waits until no worker has one of its jobs, with or without a reply.
   if (--job.client->with_workers == 0 && stopping_) wake(*job.client);
   return job;
 }
@@ -200,9 +201,9 @@ void Router::drop(const Job& job) {
   budget_.release(*job.client, job.charge);
 }
 
-// A client over its share gets no new job until it reads. That would be for ever if it had nothing
-// to read, so two jobs go regardless: a retry, which later replies may be waiting behind, and a
-// request that is over the share all by itself.
+// Lists the client as ready if its first job may be dispatched. A client over its share must first
+// read some replies. It may have none to read, so two kinds of job are dispatched even then: a
+// retry, which later replies may be waiting behind, and a request that alone is over the share.
 void Router::update_listing(Client& client) {
   std::optional<Rank> rank;
   if (!client.waiting.empty()) {
@@ -211,20 +212,24 @@ void Router::update_listing(Client& client) {
     if (needed || !budget_.over_share(client)) rank = job.rank;
   }
   if (rank == client.listed_as) return;
-  if (client.listed_as && rank) {
+  if (!rank) {
+    if (client.listed_as) ready_clients_.erase(*client.listed_as);
+    client.listed_as.reset();
+    return;
+  }
+  if (client.listed_as) {
     auto entry = ready_clients_.extract(*client.listed_as);  // saves an allocation for each job
     entry.key() = *rank;
     ready_clients_.insert(std::move(entry));
-  } else if (rank) {
+  } else {
     ready_clients_.emplace(*rank, &client);
-  } else if (client.listed_as) {
-    ready_clients_.erase(*client.listed_as);
   }
-  client.listed_as = rank;
+  client.listed_as = *rank;
 }
 
-// A worker may answer a job before all of it has been sent. It gets no more until then, because
-// the budget no longer counts that body, and a worker that never reads could pile them up.
+// Lists the worker as free if its window has room. One that has answered a job before all of that
+// job was sent is not free: the budget no longer counts the body, so a worker that never reads
+// could make the broker hold any number of them.
 void Router::update_listing(Worker& worker) {
   const bool free = worker.jobs.size() < worker.window && worker.jobs_answered <= worker.jobs_sent;
   if (free && !worker.place_among_free) {

@@ -21,7 +21,7 @@ struct Outcome {
   std::size_t reply_bytes = 0;
 };
 
-/// How a peer stands with the Router.
+/// How much work the Router has open for a peer.
 struct PeerStatus {
   std::size_t unanswered = 0;    ///< A client's requests, or a worker's jobs.
   std::size_t with_workers = 0;  ///< Those of them that a worker has.
@@ -37,12 +37,12 @@ struct Collected {
 /// of bytes, time or threads: Sessions reach it through a RouterLock, which holds the lock.
 ///
 /// A Session makes any number of calls and then admit_and_dispatch(). Once it has said anything
-/// about its own peer it must empty its Tray, or remove() the peer, without waiting to be woken.
+/// about its own peer it must empty its DeliveryQueue, or remove() the peer. It will not be woken.
 class Router {
  public:
   Router(const Settings& settings, BodyPool& pool);
 
-  std::shared_ptr<Client> add_client(PeerId id, std::shared_ptr<Tray> tray);
+  std::shared_ptr<Client> add_client(PeerId id, std::shared_ptr<DeliveryQueue> deliveries);
   /// Whether there is room for the client's next request. If not, it is woken when there is.
   bool admit(Client& client, std::size_t body_bytes);
   /// Queues the request that was admitted.
@@ -51,12 +51,13 @@ class Router {
   void withdraw(Client& client);
   /// Reports that the oldest `count` replies that the client collected have left.
   void sent(Client& client, std::size_t count);
-  /// Empties its Tray, and says how it stands at that same moment.
+  /// Empties its DeliveryQueue, and gives its status at that same moment.
   Collected collect(Client& client);
   /// Drops its waiting requests and its replies.
   void remove(Client& client);
 
-  std::unique_ptr<Worker> add_worker(PeerId id, std::shared_ptr<Tray> tray, std::size_t window);
+  std::unique_ptr<Worker> add_worker(PeerId id, std::shared_ptr<DeliveryQueue> deliveries,
+                                     std::size_t window);
   /// Answers the worker's oldest job, which it must have collected.
   void answer(Worker& worker, Message reply);
   /// Reports that `count` more of the jobs that the worker collected have left.
@@ -74,8 +75,10 @@ class Router {
 
   /// The requests that have ended since the last call; none unless Settings::log is set.
   std::vector<Outcome> take_outcomes() { return std::exchange(outcomes_, {}); }
-  /// The Trays whose Sessions must be woken, for the calls since the last of these.
-  std::vector<std::shared_ptr<Tray>> take_wake_ups() { return std::exchange(wake_ups_, {}); }
+  /// The DeliveryQueues whose Sessions must be woken, for the calls since the last of these.
+  std::vector<std::shared_ptr<DeliveryQueue>> take_wake_ups() {
+    return std::exchange(wake_ups_, {});
+  }
   const Budget& budget() const { return budget_; }
 
  private:
@@ -103,7 +106,7 @@ class Router {
   Rank front_rank_ = 0;
   std::list<Worker*> free_workers_;  // free longest first
   std::vector<Outcome> outcomes_;
-  std::vector<std::shared_ptr<Tray>> wake_ups_;
+  std::vector<std::shared_ptr<DeliveryQueue>> wake_ups_;
 };
 
 }  // namespace ladder::broker

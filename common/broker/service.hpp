@@ -8,7 +8,7 @@
 
 namespace ladder::broker {
 
-/// Which ring of common/sync carries a topic's events.
+/// Which buffer of common/sync carries a topic's events.
 enum class Channel { mutex, mwcas };
 
 /// The broker's flags.

@@ -10,7 +10,7 @@ namespace ladder::broker {
 namespace {
 
 // Enough to make a write worth its cost. What has been collected is outside every budget.
-constexpr std::size_t batch_bytes = 128 * 1024;
+constexpr std::size_t full_batch_bytes = 128 * 1024;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ Subscriber::Subscriber(Topics& topics, BodyPool& pool, Waker waker)
   topics_.add(*this);
 }
 
-// The subscriptions go next, and each waits for any sender that is inside its waker.
+// The subscriptions are destroyed next, and each waits for any sender that is inside its waker.
 Subscriber::~Subscriber() {
   topics_.remove(*this);
 }
@@ -37,7 +37,7 @@ std::optional<Goodbye> Subscriber::act_on(Kind kind, Body payload) {
 }
 
 std::optional<Goodbye> Subscriber::publish(Body payload) {
-  const std::optional<Addressed> event = split_topic(payload.view());
+  const std::optional<TopicPayload> event = split_topic(payload.view());
   if (!event) return Goodbye{Code::bad_frame, "an event must start with a topic of 1 to 255 bytes"};
   if (event->rest.size() > max_event_bytes) {
     return Goodbye{Code::too_large, fmt::format("an event's body of {} bytes is over {}",
@@ -66,7 +66,7 @@ std::optional<Goodbye> Subscriber::subscribe(std::string_view name) {
   subscription.topic = std::move(topic);
   subscription.read_to = subscription.topic->published_bytes();
   try {
-    subscription.feed = subscription.topic->subscribe([this, &subscription] {
+    subscription.receiver = subscription.topic->subscribe([this, &subscription] {
       subscription.ready = true;
       if (!any_ready_.exchange(true)) waker_();
     });
@@ -91,10 +91,10 @@ std::list<Subscriber::Subscription>::iterator Subscriber::find(std::string_view 
 }
 
 bool Subscriber::full() const {
-  return mail_bytes_ >= batch_bytes;
+  return batch_bytes_ >= full_batch_bytes;
 }
 
-// Each flag is cleared before looking, so whatever comes during the look sets it again.
+// Clears each flag before reading its channel, so an event that comes meanwhile sets it again.
 Queue<Message> Subscriber::collect() {
   if (any_ready_.exchange(false)) {
     const std::lock_guard lock(mutex_);
@@ -108,15 +108,15 @@ Queue<Message> Subscriber::collect() {
       break;
     }
   }
-  mail_bytes_ = 0;
-  return std::exchange(mail_, {});
+  batch_bytes_ = 0;
+  return std::exchange(batch_, {});
 }
 
 // Returns true if it ran out of events and parked, and false if it ran out of room.
 bool Subscriber::read(Subscription& subscription) {
-  const auto lock = subscription.topic->share();
+  const auto lock = subscription.topic->lock_shared();
   while (!full()) {
-    sync::Received<Event> received = subscription.feed->poll();
+    sync::Received<Event> received = subscription.receiver->poll();
     if (received.value) {
       subscription.read_to = received.value->published_to;
       post(Kind::event, std::move(received.value->payload));
@@ -130,8 +130,8 @@ bool Subscriber::read(Subscription& subscription) {
 }
 
 void Subscriber::post(Kind kind, Body payload) {
-  mail_bytes_ += payload.size() + bookkeeping_bytes;
-  mail_.push_back({.body = std::move(payload), .topic_kind = kind});
+  batch_bytes_ += payload.size() + bookkeeping_bytes;
+  batch_.push_back({.body = std::move(payload), .topic_kind = kind});
 }
 
 std::optional<Goodbye> Subscriber::eviction() const {

@@ -12,7 +12,7 @@
 
 namespace ladder::broker {
 
-/// One client's dealings with topics: what it publishes, and what it has subscribed to. Its Session
+/// One client's use of topics: what it publishes, and what it has subscribed to. Its Session
 /// owns it, and alone calls all but the last two methods.
 class Subscriber {
  public:
@@ -39,9 +39,9 @@ class Subscriber {
  private:
   struct Subscription {
     std::shared_ptr<Topic> topic;
-    std::uint64_t read_to = 0;       // in the topic's published_bytes()
-    std::atomic<bool> ready = true;  // false while it is parked in the channel
-    std::unique_ptr<Feed> feed;      // last, so that it goes first
+    std::uint64_t read_to = 0;                // in the topic's published_bytes()
+    std::atomic<bool> ready = true;           // false while it is parked in the channel
+    std::unique_ptr<EventReceiver> receiver;  // last, so that it is destroyed first
   };
 
   std::optional<Goodbye> publish(Body payload);
@@ -55,8 +55,8 @@ class Subscriber {
   BodyPool& pool_;
   const Waker waker_;
   std::weak_ptr<Topic> last_published_;
-  Queue<Message> mail_;
-  std::size_t mail_bytes_ = 0;
+  Queue<Message> batch_;
+  std::size_t batch_bytes_ = 0;
 
   std::atomic<bool> any_ready_ = false;
   std::atomic<bool> evicted_ = false;

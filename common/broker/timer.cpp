@@ -7,7 +7,7 @@ namespace {
 
 Duration limit_of(Wait wait, const Settings& settings) {
   switch (wait) {
-    case Wait::silence:
+    case Wait::no_more_input:
       return std::chrono::milliseconds(50);
     case Wait::peer_to_read_goodbye:
       return linger_time;
@@ -21,7 +21,7 @@ Duration limit_of(Wait wait, const Settings& settings) {
 }
 
 bool is_for_peer_to_send(Wait wait) {
-  return wait == Wait::hello || wait == Wait::rest_of_frame || wait == Wait::silence ||
+  return wait == Wait::hello || wait == Wait::rest_of_frame || wait == Wait::no_more_input ||
          wait == Wait::oldest_job;
 }
 
@@ -30,23 +30,23 @@ bool is_for_peer_to_send(Wait wait) {
 Wait Timer::update(const Waits& waits, const Settings& settings, TimePoint now,
                    bool input_waiting) {
   Wait expired = Wait::none;
-  for (std::size_t sort = 0; sort < waits.size(); ++sort) {
-    if (waits[sort] == Wait::none) {
-      deadlines_[sort] = never;
-    } else if (waits[sort] != waits_[sort]) {
-      deadlines_[sort] = now + limit_of(waits[sort], settings);
+  for (std::size_t slot = 0; slot < waits.size(); ++slot) {
+    if (waits[slot] == Wait::none) {
+      deadlines_[slot] = never;
+    } else if (waits[slot] != waits_[slot]) {
+      deadlines_[slot] = now + limit_of(waits[slot], settings);
     }
-    if (input_waiting && is_for_peer_to_send(waits[sort])) continue;
-    if (now >= deadlines_[sort]) expired = waits[sort];
+    if (input_waiting && is_for_peer_to_send(waits[slot])) continue;
+    if (now >= deadlines_[slot]) expired = waits[slot];
   }
   waits_ = waits;
   return expired;
 }
 
 void Timer::count_from(Wait wait, const Settings& settings, TimePoint when) {
-  for (std::size_t sort = 0; sort < waits_.size(); ++sort) {
-    if (waits_[sort] != wait) continue;
-    deadlines_[sort] = std::max(deadlines_[sort], when + limit_of(wait, settings));
+  for (std::size_t slot = 0; slot < waits_.size(); ++slot) {
+    if (waits_[slot] != wait) continue;
+    deadlines_[slot] = std::max(deadlines_[slot], when + limit_of(wait, settings));
   }
 }
 

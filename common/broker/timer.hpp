@@ -14,7 +14,7 @@ enum class Wait : std::uint8_t {
   // For input:
   hello,
   rest_of_frame,
-  silence,  ///< A short time with no input, after the goodbye at shutdown.
+  no_more_input,  ///< A short time with no input, after the goodbye at shutdown.
   // For output:
   peer_to_read,
   peer_to_read_goodbye,

@@ -11,18 +11,18 @@
 namespace ladder::broker {
 namespace {
 
-template <typename Ring>
-class FeedFrom final : public Feed {
+template <typename Buffer>
+class ReceiverFor final : public EventReceiver {
  public:
-  FeedFrom(Topic& topic, sync::Receiver<Ring> receiver)
+  ReceiverFor(Topic& topic, sync::Receiver<Buffer> receiver)
       : topic_(topic), receiver_(std::move(receiver)) {
     ++topic_.totals().subscriptions;
   }
 
-  // A receiver gives up its unread events one by one. For all the subscribers of a broker that is
-  // stopping, that could take too long.
-  ~FeedFrom() override {
-    auto lock = topic_.exclude();
+  // Gives up the unread events one by one, unless the broker is stopping. Then all its subscribers
+  // end at once, and that could take too long.
+  ~ReceiverFor() override {
+    auto lock = topic_.lock_exclusive();
     topic_.totals().stopping ? std::move(receiver_).abandon()
                              : std::move(receiver_).end_exclusively();
     lock.unlock();
@@ -34,36 +34,36 @@ class FeedFrom final : public Feed {
 
  private:
   Topic& topic_;
-  sync::Receiver<Ring> receiver_;
+  sync::Receiver<Buffer> receiver_;
 };
 
-template <typename Ring>
-class TopicOn final : public Topic {
+template <typename Buffer>
+class TopicFor final : public Topic {
  public:
-  TopicOn(std::string name, std::size_t capacity, TopicTotals& totals)
+  TopicFor(std::string name, std::size_t capacity, TopicTotals& totals)
       : Topic(std::move(name), capacity, totals) {}
 
-  std::unique_ptr<Feed> subscribe(Waker waker) override {
-    const auto lock = share();
-    return std::make_unique<FeedFrom<Ring>>(*this, sender_.subscribe(std::move(waker)));
+  std::unique_ptr<EventReceiver> subscribe(Waker waker) override {
+    const auto lock = lock_shared();
+    return std::make_unique<ReceiverFor<Buffer>>(*this, sender_.subscribe(std::move(waker)));
   }
 
  private:
   void send(Event event) override { sender_.send(std::move(event)); }
   void resize(std::size_t slots) override { sender_.resize(slots); }
 
-  sync::Sender<Ring> sender_{1};
+  sync::Sender<Buffer> sender_{1};
 };
 
 }  // namespace
 
-KeptCharge::KeptCharge(Topic& topic, std::size_t bytes) : topic_(&topic), bytes_(bytes) {
+EventCharge::EventCharge(Topic& topic, std::size_t bytes) : topic_(&topic), bytes_(bytes) {
   ++topic_->kept_events_;
   topic_->kept_bytes_ += bytes_;
   topic_->totals_.kept_bytes += bytes_;
 }
 
-KeptCharge::~KeptCharge() {
+EventCharge::~EventCharge() {
   if (bytes_ == 0) return;
   --topic_->kept_events_;
   topic_->kept_bytes_ -= bytes_;
@@ -74,9 +74,9 @@ std::unique_ptr<Topic> Topic::make(std::string name, const Settings& settings,
                                    TopicTotals& totals) {
   const std::size_t capacity = std::bit_ceil(settings.topic_capacity);
   if (settings.channel == Channel::mutex) {
-    return std::make_unique<TopicOn<sync::MutexRing<Event>>>(std::move(name), capacity, totals);
+    return std::make_unique<TopicFor<sync::MutexRing<Event>>>(std::move(name), capacity, totals);
   }
-  return std::make_unique<TopicOn<sync::MwcasRing<Event>>>(std::move(name), capacity, totals);
+  return std::make_unique<TopicFor<sync::MwcasRing<Event>>>(std::move(name), capacity, totals);
 }
 
 Topic::Topic(std::string name, std::size_t capacity, TopicTotals& totals)
@@ -89,8 +89,8 @@ Topic::~Topic() {
 // The event is counted before the check, so two publishers never rely on the same free slot.
 void Topic::publish(Body payload) {
   const std::size_t bytes = payload.size() + event_header_bytes;
-  KeptCharge charge(*this, bytes);
-  auto lock = share();
+  EventCharge charge(*this, bytes);
+  auto lock = lock_shared();
   while (slots_needed() > slots_) {
     lock.unlock();
     fit_slots();
@@ -112,7 +112,7 @@ std::size_t Topic::slots_needed() const {
 }
 
 void Topic::fit_slots() {
-  const auto lock = exclude();
+  const auto lock = lock_exclusive();
   const std::size_t needed = slots_needed();
   if (needed == slots_) return;
   resize(needed);

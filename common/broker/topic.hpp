@@ -30,18 +30,18 @@ struct TopicTotals {
 
 /// Counts an event against --max-topic-bytes for as long as its channel keeps it. The charge moves
 /// with the event, and a subscriber's copy carries none.
-class KeptCharge {
+class EventCharge {
  public:
-  KeptCharge(Topic& topic, std::size_t bytes);
-  KeptCharge(const KeptCharge& other) noexcept : topic_(other.topic_) {}
-  KeptCharge(KeptCharge&& other) noexcept
+  EventCharge(Topic& topic, std::size_t bytes);
+  EventCharge(const EventCharge& other) noexcept : topic_(other.topic_) {}
+  EventCharge(EventCharge&& other) noexcept
       : topic_(other.topic_), bytes_(std::exchange(other.bytes_, 0)) {}
-  KeptCharge& operator=(KeptCharge other) noexcept {
+  EventCharge& operator=(EventCharge other) noexcept {
     std::swap(topic_, other.topic_);
     std::swap(bytes_, other.bytes_);
     return *this;
   }
-  ~KeptCharge();
+  ~EventCharge();
 
  private:
   Topic* topic_;
@@ -52,18 +52,18 @@ class KeptCharge {
 struct Event {
   Body payload;                ///< As it came and as it will leave, with the topic in front.
   std::uint64_t published_to;  ///< Topic::published_bytes() just after it.
-  KeptCharge charge;
+  EventCharge charge;
 };
 
 /// The receiving end of either kind of channel, as sync::Receiver.
-class Feed {
+class EventReceiver {
  public:
-  virtual ~Feed() = default;
-  /// The caller holds Topic::share().
+  virtual ~EventReceiver() = default;
+  /// The caller holds Topic::lock_shared().
   virtual sync::Received<Event> poll() = 0;
 };
 
-/// A name and a broadcast channel. Any thread may call it, and it must outlive its Feeds.
+/// A name and a broadcast channel. Any thread may call it, and it must outlive its EventReceivers.
 ///
 /// The channel starts with one slot and doubles whenever it is full, up to --topic-capacity. So a
 /// topic whose subscribers keep up costs almost nothing.
@@ -75,12 +75,16 @@ class Topic {
 
   void publish(Body payload);
   /// As sync::Sender::subscribe().
-  virtual std::unique_ptr<Feed> subscribe(Waker waker) = 0;
+  virtual std::unique_ptr<EventReceiver> subscribe(Waker waker) = 0;
 
   /// To be held while using the channel. Many threads can hold it at once, but each only once.
-  [[nodiscard]] std::shared_lock<WriterFirstMutex> share() { return std::shared_lock(mutex_); }
+  [[nodiscard]] std::shared_lock<WriterFirstMutex> lock_shared() {
+    return std::shared_lock(mutex_);
+  }
   /// To be held while resizing the channel or leaving it.
-  [[nodiscard]] std::unique_lock<WriterFirstMutex> exclude() { return std::unique_lock(mutex_); }
+  [[nodiscard]] std::unique_lock<WriterFirstMutex> lock_exclusive() {
+    return std::unique_lock(mutex_);
+  }
   /// Frees the slots that its events do not need.
   void shrink() noexcept;
 
@@ -94,7 +98,7 @@ class Topic {
   Topic(std::string name, std::size_t capacity, TopicTotals& totals);
 
  private:
-  friend class KeptCharge;
+  friend class EventCharge;
 
   virtual void send(Event event) = 0;
   virtual void resize(std::size_t slots) = 0;

@@ -68,7 +68,7 @@ void Topics::shrink_all() {
   }
 }
 
-// An eviction frees its events before it returns. If that were left to the victim's own thread,
+// An eviction frees its events before it returns. If that were left to the subscriber's own thread,
 // publishers would meanwhile go on to evict those who keep up.
 void Topics::evict_down_to(std::size_t bytes) {
   if (kept_bytes() <= bytes) return;

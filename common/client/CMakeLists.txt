@@ -1,7 +1,8 @@
-# The headers in this folder are the library's interface; those in core/ are its own business.
+# The headers in this folder are the library's interface; those in core/ are private.
 add_library(ladder_client STATIC
   client.cpp topics.cpp types.cpp worker.cpp
-  core/calls.cpp core/connection.cpp core/dial.cpp core/inbox.cpp core/jobs.cpp core/outbox.cpp)
+  core/calls.cpp core/connecting.cpp core/connection.cpp core/frame_reader.cpp core/jobs.cpp
+  core/output_queue.cpp)
 target_include_directories(ladder_client PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common>")
 target_link_libraries(ladder_client PRIVATE ladder_frames ladder_net)
 

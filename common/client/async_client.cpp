@@ -1,13 +1,13 @@
 #include "client/async_client.hpp"
 
 #include "client/core/calls.hpp"
+#include "client/core/connecting.hpp"
 #include "client/core/connection.hpp"
-#include "client/core/dial.hpp"
 #include "client/core/ring_connection.hpp"
 
 namespace ladder::client {
 
-class AsyncClient::State : public Owner, public std::enable_shared_from_this<State> {
+class AsyncClient::State : public CompletionListener, public std::enable_shared_from_this<State> {
  public:
   State(uring::Ring& ring, Options options)
       : ring_(ring),
@@ -18,16 +18,16 @@ class AsyncClient::State : public Owner, public std::enable_shared_from_this<Sta
   CallId call(std::string_view request, Callback done) {
     if (!done) throw std::invalid_argument("a call needs a callback");
     // Nobody reads an idle connection, so the broker may have left long ago.
-    if (idle() && has_ended(connection_->socket(), connection_->inbox())) disconnect();
+    if (idle() && has_ended(connection_->socket(), connection_->reader())) disconnect();
     if (!connection_) {
       connection_.emplace(ring_, *this, options_, addresses_, broker::FrameStart::client_hello());
     }
-    const CallId id = calls_.start(connection_->outbox(), request.size(), std::move(done));
-    connection_->outbox().add(request);
+    const CallId id = calls_.start(connection_->queue(), request.size(), std::move(done));
+    connection_->queue().add(request);
     // Nothing is sent yet, so that this request can leave together with the next.
     if (!advancing_) {
       connection_->call_back_to_send();
-      set_alarm();
+      set_timer();
     }
     return id;
   }
@@ -52,7 +52,7 @@ class AsyncClient::State : public Owner, public std::enable_shared_from_this<Sta
       run_callbacks();
     } catch (...) {
       advancing_ = false;
-      alarm_.emplace(ring_, *this, Clock::now());  // to come back for the rest
+      timer_.emplace(ring_, *this, Clock::now());  // to come back for the rest
       throw;
     }
     advancing_ = false;
@@ -61,7 +61,7 @@ class AsyncClient::State : public Owner, public std::enable_shared_from_this<Sta
       connection_->send();
       connection_->receive();
     }
-    set_alarm();
+    set_timer();
   }
 
   void run_callbacks() {
@@ -78,10 +78,10 @@ class AsyncClient::State : public Owner, public std::enable_shared_from_this<Sta
       if (connection_) {
         connection_->check_alive();
         if (!connection_->receiving()) {
-          if (Calls::Ended* ended = calls_.next_answered(connection_->inbox())) return ended;
+          if (Calls::Ended* ended = calls_.next_answered(connection_->reader())) return ended;
         }
-        if (alarm_ && alarm_->expired()) calls_.expire(Clock::now());
-        calls_.check_worth_keeping(connection_->outbox());
+        if (timer_ && timer_->expired()) calls_.expire(Clock::now());
+        calls_.check_not_stalled(connection_->queue());
       }
     } catch (const Error& error) {
       disconnect();
@@ -90,12 +90,12 @@ class AsyncClient::State : public Owner, public std::enable_shared_from_this<Sta
     return calls_.next_failed();
   }
 
-  // Deadlines only move later, so an alarm that is set is never too late: one serves many calls.
-  void set_alarm() {
+  // Keeps a timer that is already set. Deadlines only move later, so that timer is never too late.
+  void set_timer() {
     if (unanswered() == 0) {
-      alarm_.reset();
-    } else if (!alarm_ || alarm_->expired()) {
-      alarm_.emplace(ring_, *this, calls_.deadline());
+      timer_.reset();
+    } else if (!timer_ || timer_->expired()) {
+      timer_.emplace(ring_, *this, calls_.deadline());
     }
   }
 
@@ -109,7 +109,7 @@ class AsyncClient::State : public Owner, public std::enable_shared_from_this<Sta
   std::vector<Address> addresses_;
   Calls calls_;
   std::optional<RingConnection> connection_;
-  std::optional<Alarm> alarm_;
+  std::optional<Timer> timer_;
   bool advancing_ = false;
   bool closed_ = false;
 };

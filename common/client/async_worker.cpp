@@ -1,12 +1,12 @@
 #include "client/async_worker.hpp"
 
-#include "client/core/dial.hpp"
+#include "client/core/connecting.hpp"
 #include "client/core/jobs.hpp"
 #include "client/core/ring_connection.hpp"
 
 namespace ladder::client {
 
-class AsyncWorker::State : public Owner {
+class AsyncWorker::State : public CompletionListener {
  public:
   State(uring::Ring& ring, Function function, Options options)
       : ring_(ring),
@@ -16,11 +16,11 @@ class AsyncWorker::State : public Owner {
     connect();
   }
 
-  // The function may be the caller, so the connection is left alone until the Ring's next turn.
+  // Closes the connection later, from a timer, because the worker's function may be the caller.
   void stop() {
     if (jobs_.stopping()) return;
     jobs_.stop();
-    alarm_.emplace(ring_, *this, Clock::now());
+    timer_.emplace(ring_, *this, Clock::now());
   }
 
  private:
@@ -31,17 +31,17 @@ class AsyncWorker::State : public Owner {
       work();
     } catch (const Error& error) {
       connection_.reset();
-      alarm_.reset();
+      timer_.reset();
       if (jobs_.stopping()) return;
       const TimePoint retry_time = jobs_.failed(error);
-      if (!jobs_.stopping()) alarm_.emplace(ring_, *this, retry_time);
+      if (!jobs_.stopping()) timer_.emplace(ring_, *this, retry_time);
     }
   }
 
   void connect() {
     const auto hello = broker::FrameStart::worker_hello(options_.window);
     connection_.emplace(ring_, *this, options_, addresses_, hello);
-    announced_ = false;
+    reported_connection_ = false;
   }
 
   void work() {
@@ -49,12 +49,12 @@ class AsyncWorker::State : public Owner {
     if (!connection_->connected()) return;
     // While a job waits for earlier replies, the end of their send will bring us back here.
     if (!connection_->receiving()) {
-      Inbox& inbox = connection_->inbox();
-      if (connection_->all_sent()) jobs_.answer(inbox, connection_->outbox());
-      if (!inbox.has_frame()) connection_->receive();
+      FrameReader& reader = connection_->reader();
+      if (connection_->all_sent()) jobs_.answer(reader, connection_->queue());
+      if (!reader.has_frame()) connection_->receive();
     }
     connection_->send();
-    if (std::exchange(announced_, true)) return;
+    if (std::exchange(reported_connection_, true)) return;
     if (jobs_.needs_empty_send_buffer()) connection_->wait_for_empty_send_buffer();
     jobs_.connected();
   }
@@ -63,20 +63,20 @@ class AsyncWorker::State : public Owner {
   // ends its.
   void close_gracefully() {
     if (!std::exchange(closing_, true)) {
-      alarm_.emplace(ring_, *this, Clock::now() + stop_timeout);
-      if (connection_) connection_->outbox().add(worker_goodbye().bytes());
+      timer_.emplace(ring_, *this, Clock::now() + stop_timeout);
+      if (connection_) connection_->queue().add(worker_goodbye().bytes());
     }
-    if (!connection_ || !connection_->connected() || alarm_->expired()) {
+    if (!connection_ || !connection_->connected() || timer_->expired()) {
       connection_.reset();
-      alarm_.reset();
+      timer_.reset();
       return;
     }
     connection_->check_alive();
-    if (connection_->outbox().empty()) connection_->outbox().end();
-    if (connection_->outbox().empty()) ::shutdown(connection_->socket(), SHUT_WR);
+    if (connection_->queue().empty()) connection_->queue().end();
+    if (connection_->queue().empty()) ::shutdown(connection_->socket(), SHUT_WR);
     connection_->send();
     if (connection_->receiving()) return;
-    while (connection_->inbox().next() != nullptr) continue;
+    while (connection_->reader().next() != nullptr) continue;
     connection_->receive();
   }
 
@@ -85,8 +85,8 @@ class AsyncWorker::State : public Owner {
   std::vector<Address> addresses_;
   Jobs jobs_;
   std::optional<RingConnection> connection_;
-  std::optional<Alarm> alarm_;
-  bool announced_ = false;
+  std::optional<Timer> timer_;
+  bool reported_connection_ = false;
   bool closing_ = false;
 };
 

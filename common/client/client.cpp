@@ -1,13 +1,15 @@
 #include "client/client.hpp"
 
 #include "client/core/calls.hpp"
+#include "client/core/connecting.hpp"
 #include "client/core/connection.hpp"
-#include "client/core/dial.hpp"
 
 namespace ladder::client {
 namespace {
 
-// Small requests are held until there are this many bytes of them.
+// Small requests are held until there are this many, or this many bytes of them. A larger batch
+// would save few system calls, and would leave the broker idle while we fill it.
+constexpr std::size_t batch_requests = 128;
 constexpr std::size_t batch_bytes = 64 * 1024;
 
 }  // namespace
@@ -23,14 +25,18 @@ class Client::State {
   CallId send(std::string_view request) {
     // Nobody reads an idle connection, so the broker may have left long ago.
     const bool idle = connection_ && !calls_.outstanding();
-    if (idle && has_ended(connection_->socket(), connection_->inbox)) disconnect();
+    if (idle && has_ended(connection_->socket(), connection_->reader)) disconnect();
     if (!connection_) connect();
-    Outbox& outbox = connection_->outbox;
-    const CallId id = calls_.start(outbox, request.size());
-    if (request.size() >= Outbox::large_bytes || outbox.size() >= batch_bytes) {
+    OutputQueue& queue = connection_->queue;
+    if (queue.empty()) held_requests_ = 0;
+    const CallId id = calls_.start(queue, request.size());
+    ++held_requests_;
+    const bool batch_is_full = held_requests_ == batch_requests || queue.size() >= batch_bytes;
+    if (batch_is_full || request.size() >= OutputQueue::large_bytes) {
       connection_->flush(request);
+      held_requests_ = 0;
     } else {
-      outbox.add(request);
+      queue.add(request);
     }
     return id;
   }
@@ -44,11 +50,11 @@ class Client::State {
     Calls::Ended* ended = calls_.next_failed();
     while (ended == nullptr) {
       try {
-        ended = calls_.next_answered(connection_->inbox);
+        ended = calls_.next_answered(connection_->reader);
         if (ended == nullptr && !connection_->exchange(calls_.deadline())) {
           calls_.expire(Clock::now());
         }
-        calls_.check_worth_keeping(connection_->outbox);
+        calls_.check_not_stalled(connection_->queue);
       } catch (const Error& error) {
         disconnect();
         calls_.fail_all(error);
@@ -71,6 +77,7 @@ class Client::State {
   Options options_;
   Calls calls_;
   std::optional<Connection> connection_;
+  std::size_t held_requests_ = 0;
 };
 
 Client::Client(Options options) : state_(std::make_unique<State>(std::move(options))) {}

@@ -25,8 +25,8 @@ class Client {
   std::string call(std::string_view request);
 
   /// Starts a call without waiting for it, and keeps no pointer to `request`. Small requests are
-  /// held until receive() or flush(), so that they leave together. Throws Error if it cannot
-  /// reconnect, and std::length_error past `max_calls`.
+  /// held until receive() or flush(), or until 128 requests or 64 KiB are held, so that they
+  /// leave together. Throws Error if it cannot reconnect, and std::length_error past `max_calls`.
   CallId send(std::string_view request);
   /// Writes as much of what is held as the socket takes now. receive() writes the rest.
   void flush();

@@ -7,8 +7,8 @@
 #include <atomic>
 #include <deque>
 
+#include "client/core/connecting.hpp"
 #include "client/core/connection.hpp"
-#include "client/core/dial.hpp"
 #include "net/error.hpp"
 
 namespace ladder::client {
@@ -53,21 +53,22 @@ class TopicConnection {
   // Only for a connection whose end loses nothing: no subscription, and no event unconfirmed.
   void reconnect_if_ended() {
     use([&](Connection& old) {
-      if (!has_ended(old.socket(), old.inbox)) return;
+      if (!has_ended(old.socket(), old.reader)) return;
       connection_ = std::make_unique<Connection>(options_, FrameStart::client_hello());
     });
   }
 
   // Sends a subscribe or an unsubscribe, and waits for it to come back.
-  void ask(Kind kind, std::string_view topic, const std::function<void(const Frame&)>& meanwhile) {
+  void ask(Kind kind, std::string_view topic,
+           const std::function<void(const Frame&)>& on_other_frame) {
     use([&](Connection& connection) {
-      connection.outbox.add(FrameStart({kind, topic.size()}).bytes());
-      connection.outbox.add(topic);
+      connection.queue.add(FrameStart({kind, topic.size()}).bytes());
+      connection.queue.add(topic);
       for (const TimePoint limit = deadline();;) {
-        const Frame* frame = connection.inbox.next();
+        const Frame* frame = connection.reader.next();
         if (frame != nullptr && frame->kind == kind && frame->body == topic) return;
         if (frame != nullptr) {
-          meanwhile(*frame);
+          on_other_frame(*frame);
         } else if (Clock::now() >= limit || !connection.exchange(limit)) {
           throw no_answer();
         }
@@ -84,7 +85,7 @@ class TopicConnection {
 };
 
 void decode(const Frame& frame, Event& event) {
-  const std::optional<broker::Addressed> parts = broker::split_topic(frame.body);
+  const std::optional<broker::TopicPayload> parts = broker::split_topic(frame.body);
   const bool lagged = frame.kind == Kind::lagged;
   if (!parts || (lagged ? parts->rest.size() != broker::count_bytes : frame.kind != Kind::event)) {
     throw out_of_place();
@@ -124,10 +125,10 @@ void Publisher::publish(std::string_view topic, std::string_view body) {
   check_event(topic, body);
   if (!state_->unconfirmed) state_->reconnect_if_ended();
   const std::size_t held = state_->use([&](Connection& connection) {
-    connection.outbox.add(FrameStart::event(topic.size(), body.size()).bytes());
-    connection.outbox.add(topic);
-    connection.outbox.add(body);
-    return connection.outbox.size();
+    connection.queue.add(FrameStart::event(topic.size(), body.size()).bytes());
+    connection.queue.add(topic);
+    connection.queue.add(body);
+    return connection.queue.size();
   });
   state_->unconfirmed = true;
   if (held >= publish_batch_bytes) flush();
@@ -142,10 +143,10 @@ void Publisher::flush() {
     do {
       const short ready = wait_for(connection.socket(), POLLIN | POLLOUT, -1, deadline);
       if (ready == 0) throw no_answer();
-      if (ready != POLLOUT) receive_waiting(connection.socket(), connection.inbox);
-      if (connection.inbox.has_frame()) throw out_of_place();
+      if (ready != POLLOUT) receive_waiting(connection.socket(), connection.reader);
+      if (connection.reader.has_frame()) throw out_of_place();
       connection.flush();
-    } while (!connection.outbox.empty());
+    } while (!connection.queue.empty());
   });
 }
 
@@ -183,7 +184,7 @@ void Subscriber::unsubscribe(std::string_view topic) {
   state_->ask(Kind::unsubscribe, topic);
 }
 
-Event* Subscriber::receive(std::chrono::nanoseconds patience) {
+Event* Subscriber::receive(std::chrono::nanoseconds timeout) {
   State& state = *state_;
   if (state.stopped) return nullptr;
   if (!state.early.empty()) {
@@ -192,11 +193,11 @@ Event* Subscriber::receive(std::chrono::nanoseconds patience) {
     return &state.event;
   }
   return state.connection.use([&](Connection& connection) -> Event* {
-    const Frame* frame = connection.inbox.next();
+    const Frame* frame = connection.reader.next();
     if (frame == nullptr) {
       const TimePoint now = Clock::now();
-      const TimePoint deadline = patience < never - now ? now + patience : never;
-      while (frame == nullptr && connection.exchange(deadline)) frame = connection.inbox.next();
+      const TimePoint deadline = timeout < never - now ? now + timeout : never;
+      while (frame == nullptr && connection.exchange(deadline)) frame = connection.reader.next();
     }
     if (frame == nullptr) return nullptr;
     decode(*frame, state.event);

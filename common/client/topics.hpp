@@ -56,8 +56,8 @@ class Subscriber {
   void unsubscribe(std::string_view topic);
 
   /// Waits for the next Event, which is the Subscriber's and is reused by the next call. Returns
-  /// null after stop(), or if none has come within `patience`, which may be 0. Throws Error.
-  Event* receive(std::chrono::nanoseconds patience = std::chrono::nanoseconds::max());
+  /// null after stop(), or if none has come within `timeout`, which may be 0. Throws Error.
+  Event* receive(std::chrono::nanoseconds timeout = std::chrono::nanoseconds::max());
   /// Makes receive() return null, now and from now on. Any thread may call it.
   void stop();
 

@@ -22,7 +22,7 @@ enum class Code {
   workers_lost = 2,   ///< Three workers were lost while they had this request.
   bad_frame = 3,      ///< One side broke the protocol.
   too_large = 4,      ///< A body is over the limit of the broker, or of whoever receives it.
-  timed_out = 5,      ///< The broker tired of waiting for us.
+  timed_out = 5,      ///< The broker's wait for us timed out.
   shutting_down = 6,  ///< The broker is stopping.
   unreachable = 256,  ///< No connection could be made.
   connection_lost,    ///< The connection ended without a goodbye.

@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "client/core/connecting.hpp"
 #include "client/core/connection.hpp"
-#include "client/core/dial.hpp"
 #include "client/core/jobs.hpp"
 #include "net/error.hpp"
 
@@ -41,13 +41,13 @@ class Worker::State {
     if (jobs_.needs_empty_send_buffer()) poll_for_empty_send_buffer(connection.socket());
     jobs_.connected();
     while (!jobs_.stopping()) {
-      if (!connection.inbox.has_frame()) {
+      if (!connection.reader.has_frame()) {
         connection.exchange(never);
       } else if (send_replies(connection)) {
-        jobs_.answer(connection.inbox, connection.outbox);
+        jobs_.answer(connection.reader, connection.queue);
       }
     }
-    connection.outbox.add(worker_goodbye().bytes());
+    connection.queue.add(worker_goodbye().bytes());
     connection.close_gracefully(Clock::now() + stop_timeout);
   }
 

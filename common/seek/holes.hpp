@@ -24,7 +24,7 @@ class Holes {
   /// Makes a hole of `range`, which must overlap none, and merges it with any that it touches.
   void punch(Range range);
   /// Forgets the hole at position 0 and returns its length, or 0 if there is none. The caller must
-  /// see to it that those bytes leave the kernel's queue.
+  /// remove those bytes from the kernel's queue.
   std::size_t pop_front();
 
   /// In order. No two touch.

@@ -69,7 +69,7 @@ ssize_t SeekableSocket::seek_recv(void* buffer, std::size_t length, int flags, s
     if (got > 0) continue;
 
     if (!deadline) deadline = deadline_for(flags);
-    const Arrival arrival = await(range.position, *deadline);
+    const Arrival arrival = wait_for_byte(range.position, *deadline);
     if (arrival == Arrival::failed && done == 0) return -1;
     if (arrival != Arrival::arrived) break;
   }
@@ -78,10 +78,10 @@ ssize_t SeekableSocket::seek_recv(void* buffer, std::size_t length, int flags, s
 }
 
 std::size_t SeekableSocket::take(char* buffer, Range range) {
-  // Only the front of the queue can be consumed. Anywhere else we peek, and remember.
+  // Only the front of the queue can be consumed. Anywhere else we peek, and record a hole.
   const bool at_front = range.position == 0;
   const std::size_t got =
-      at_front ? count_of(receive_now(fd(), buffer, range.length, 0)) : peek(buffer, range);
+      at_front ? bytes_or_zero(receive_now(fd(), buffer, range.length, 0)) : peek(buffer, range);
   if (got == 0) return 0;
   holes_.punch({range.position, got});
   if (at_front) {
@@ -96,49 +96,50 @@ std::size_t SeekableSocket::peek(char* buffer, Range range) {
   if (path_ == Path::copy_prefix) return peek_with_prefix(buffer, range);
   // Every peek and every read moves the kernel's offset, so it is set afresh.
   set_peek_offset(fd(), range.position);
-  return count_of(receive_now(fd(), buffer, range.length, MSG_PEEK));
+  return bytes_or_zero(receive_now(fd(), buffer, range.length, MSG_PEEK));
 }
 
 std::size_t SeekableSocket::peek_with_prefix(char* buffer, Range range) {
-  const std::size_t there = queued();
-  if (there <= range.position) return 0;
-  const std::size_t length = std::min(range.length, there - range.position);
+  const std::size_t in_queue = queued();
+  if (in_queue <= range.position) return 0;
+  const std::size_t length = std::min(range.length, in_queue - range.position);
   if (buffer == nullptr) return length;
 
   if (scratch_.size() < range.position) scratch_.resize(range.position);
   std::array<iovec, 2> pieces{{{scratch_.data(), range.position}, {buffer, length}}};
   msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-  const std::size_t got = count_of(::recvmsg(fd(), &message, MSG_PEEK | MSG_DONTWAIT));
+  const std::size_t got = bytes_or_zero(::recvmsg(fd(), &message, MSG_PEEK | MSG_DONTWAIT));
   return got - std::min(got, range.position);
 }
 
-// The bytes ahead of `position` keep the socket readable, so a plain poll() would spin. With
-// SO_RCVLOWAT it sleeps until enough is queued, or else until the kernel can take no more.
-SeekableSocket::Arrival SeekableSocket::await(std::size_t position, TimePoint deadline) {
+// Sleeps until the byte at `position` is queued, or the kernel can take no more. That needs
+// SO_RCVLOWAT: the earlier bytes keep the socket readable, so a plain poll() would return at once.
+SeekableSocket::Arrival SeekableSocket::wait_for_byte(std::size_t position, TimePoint deadline) {
   const auto fail = [](int error) {
     errno = error;
     return Arrival::failed;
   };
-  std::optional<std::size_t> stuck_at;
+  std::optional<std::size_t> queued_last_time;
   while (error_ == 0) {
     if (position > 0) make_room_for(position);
     set_low_water(position + 1);
     pollfd watch{.fd = fd(), .events = POLLIN | POLLRDHUP};
-    const TimePoint look_again = position > 0 ? Clock::now() + full_check_interval : never;
-    if (::poll(&watch, 1, milliseconds_until(std::min(deadline, look_again))) < 0) {
+    const TimePoint next_check = position > 0 ? Clock::now() + full_check_interval : never;
+    if (::poll(&watch, 1, milliseconds_until(std::min(deadline, next_check))) < 0) {
       return Arrival::failed;
     }
 
-    const std::size_t there = queued();
-    if (there > position) return position < max_offset ? Arrival::arrived : fail(ENOBUFS);
+    const std::size_t in_queue = queued();
+    if (in_queue > position) return position < max_offset ? Arrival::arrived : fail(ENOBUFS);
     if (watch.revents & (POLLERR | POLLHUP | POLLRDHUP)) {
-      // Without POLLERR, SO_ERROR could give an old ICMP error that TCP has ridden out.
+      // Without POLLERR, SO_ERROR could give an old ICMP error from which TCP has recovered.
       if (error_ == 0 && (watch.revents & POLLERR)) error_ = option_of<int>(fd(), SO_ERROR);
       if (error_ == EPIPE) error_ = 0;  // A reset after the end of the stream cut nothing short.
       if (error_ == 0) return Arrival::ended;
     } else if (watch.revents & POLLIN) {
-      // Readable yet short. Once may be a window that was about to open; twice is a full buffer.
-      if (std::exchange(stuck_at, there) == there) return fail(ENOBUFS);
+      // The socket is readable, but our byte has not come. The first time, the window may be about
+      // to open. If nothing has arrived by the second time, the receive buffer is full.
+      if (std::exchange(queued_last_time, in_queue) == in_queue) return fail(ENOBUFS);
     } else if (Clock::now() >= deadline) {
       return fail(EAGAIN);
     }
@@ -159,7 +160,7 @@ void SeekableSocket::make_room_for(std::size_t position) {
   set_low_water(2 * position + spare_room_bytes);
   // The peer hears of the new room when we next receive something, and a peek counts.
   if (path_ == Path::peek_offset) set_peek_offset(fd(), 0);
-  count_of(receive_now(fd(), nullptr, 1, MSG_PEEK));
+  bytes_or_zero(receive_now(fd(), nullptr, 1, MSG_PEEK));
 }
 
 void SeekableSocket::set_low_water(std::size_t bytes) {
@@ -173,7 +174,7 @@ std::size_t SeekableSocket::queued() const {
   return static_cast<std::size_t>(bytes);
 }
 
-std::size_t SeekableSocket::count_of(ssize_t result) {
+std::size_t SeekableSocket::bytes_or_zero(ssize_t result) {
   if (result < 0 && !try_again(errno)) error_ = errno;
   return static_cast<std::size_t>(std::max<ssize_t>(result, 0));
 }

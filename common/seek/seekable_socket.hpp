@@ -59,12 +59,12 @@ class SeekableSocket {
   std::size_t peek(char* buffer, Range range);
   std::size_t peek_with_prefix(char* buffer, Range range);
 
-  Arrival await(std::size_t position, TimePoint deadline);
+  Arrival wait_for_byte(std::size_t position, TimePoint deadline);
   TimePoint deadline_for(int flags) const;
   void make_room_for(std::size_t position);
   void set_low_water(std::size_t bytes);
   std::size_t queued() const;
-  std::size_t count_of(ssize_t result);
+  std::size_t bytes_or_zero(ssize_t result);
 
   Fd socket_;
   Path path_;

@@ -8,21 +8,21 @@ namespace ladder::client {
 
 using broker::Kind;
 
-CallId Calls::start(Outbox& outbox, std::size_t body_bytes, Callback done) {
+CallId Calls::start(OutputQueue& queue, std::size_t body_bytes, Callback done) {
   if (unanswered() >= max_calls) {
     throw std::length_error(fmt::format("a client may have {} calls unanswered", max_calls));
   }
   const CallId id = first_id_ + calls_.size();
   const auto start = broker::FrameStart::message(static_cast<broker::Tag>(id), body_bytes);
-  outbox.add(start.bytes());
+  queue.add(start.bytes());
   calls_.push_back({Clock::now() + timeout_, start.bytes().size() + body_bytes, std::move(done)});
   ++open_;
   open_bytes_ += calls_.back().frame_bytes;
   return id;
 }
 
-Calls::Ended* Calls::next_answered(Inbox& inbox) {
-  while (Frame* frame = inbox.next()) {
+Calls::Ended* Calls::next_answered(FrameReader& reader) {
+  while (Frame* frame = reader.next()) {
     if (frame->kind != Kind::tagged_message && frame->kind != Kind::tagged_error) {
       throw Error(Code::bad_frame, "the broker sent a reply without a tag");
     }
@@ -34,7 +34,7 @@ Calls::Ended* Calls::next_answered(Inbox& inbox) {
     reply.id = first_id_ + index;
     reply.error.reset();
     if (frame->kind == Kind::tagged_error) reply.error.emplace(frame->code, frame->body);
-    if (frame->refused > 0) reply.error = inbox.refusal(*frame, "reply");
+    if (frame->refused > 0) reply.error = reader.too_large_error(*frame, "reply");
     reply.body.swap(frame->body);
     if (reply.error) reply.body.clear();
     ended_.done = close(calls_[index]);
@@ -64,11 +64,11 @@ void Calls::fail_all(const Error& error) {
   abandoned_ = false;
 }
 
-void Calls::check_worth_keeping(const Outbox& outbox) const {
-  // To disconnect is the only way to withdraw a request. With no call open, that costs nothing. And
-  // if even the requests that timed out are unsent, new ones would pile up behind them without
-  // limit.
-  if (abandoned_ && (open_ == 0 || outbox.size() > open_bytes_)) {
+void Calls::check_not_stalled(const OutputQueue& queue) const {
+  // After a timeout we disconnect, which is the only way to withdraw a request, in two cases. With
+  // no call open, it loses nothing. And if even the requests that timed out are unsent, new ones
+  // would queue behind them without limit.
+  if (abandoned_ && (open_ == 0 || queue.size() > open_bytes_)) {
     throw Error(Code::no_reply, "the broker has stopped reading requests; is a worker connected?");
   }
 }

@@ -3,14 +3,14 @@
 #include <deque>
 #include <functional>
 
-#include "client/core/inbox.hpp"
-#include "client/core/outbox.hpp"
+#include "client/core/frame_reader.hpp"
+#include "client/core/output_queue.hpp"
 #include "net/clock.hpp"
 
 namespace ladder::client {
 
 /// A client's side of the protocol: which calls are open, and how each ends. It makes no system
-/// call. Every request is tagged with its CallId, so a late reply is known for what it is.
+/// call. Every request is tagged with its CallId, so a late reply can be recognised.
 class Calls {
  public:
   using Callback = std::function<void(Reply&)>;
@@ -21,12 +21,12 @@ class Calls {
 
   explicit Calls(Duration timeout) : timeout_(timeout) {}
 
-  /// Opens a call and puts the start of its frame in `outbox`. The caller adds the body.
-  CallId start(Outbox& outbox, std::size_t body_bytes, Callback done = {});
+  /// Opens a call and puts the start of its frame in `queue`. The caller adds the body.
+  CallId start(OutputQueue& queue, std::size_t body_bytes, Callback done = {});
 
-  /// The next call that `inbox` answers, or null. Throws Error if the connection is over.
+  /// The next call that `reader` answers, or null. Throws Error if the connection is over.
   /// The result of this and of next_failed() is good until either is called again.
-  Ended* next_answered(Inbox& inbox);
+  Ended* next_answered(FrameReader& reader);
   /// The next call that expire() or fail_all() has ended, or null.
   Ended* next_failed();
 
@@ -34,8 +34,8 @@ class Calls {
   void expire(TimePoint now);
   /// Fails every open call, since its connection has gone.
   void fail_all(const Error& error);
-  /// Throws Error if the connection is best given up, because of the calls that timed out.
-  void check_worth_keeping(const Outbox& outbox) const;
+  /// Throws Error if calls have timed out, and the connection should therefore be closed.
+  void check_not_stalled(const OutputQueue& queue) const;
 
   /// When the oldest open call times out, or `never`.
   TimePoint deadline() const { return calls_.empty() ? never : calls_.front().deadline; }

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "client/core/dial.hpp"
+#include "client/core/connecting.hpp"
 #include "net/error.hpp"
 #include "net/socket.hpp"
 
@@ -40,24 +40,24 @@ Fd connect_to_broker(const Options& options, const std::vector<Address>& address
 }
 
 // Returns false if nothing has come. Throws Error at the connection's end.
-bool receive(int socket, Inbox& inbox, int flags) {
-  const std::span<char> space = inbox.space();
+bool receive(int socket, FrameReader& reader, int flags) {
+  const std::span<char> space = reader.space();
   const ssize_t got = ::recv(socket, space.data(), space.size(), flags);
   if (got < 0 && try_again(errno)) return false;
   if (got <= 0) throw connection_lost(got < 0 ? errno : 0);
-  inbox.filled(got);
+  reader.filled(got);
   return true;
 }
 
 }  // namespace
 
-void receive_waiting(int socket, Inbox& inbox) {
-  while (!inbox.has_frame() && receive(socket, inbox, MSG_DONTWAIT)) continue;
+void receive_waiting(int socket, FrameReader& reader) {
+  while (!reader.has_frame() && receive(socket, reader, MSG_DONTWAIT)) continue;
 }
 
-bool has_ended(int socket, Inbox& inbox) {
+bool has_ended(int socket, FrameReader& reader) {
   try {
-    receive_waiting(socket, inbox);
+    receive_waiting(socket, reader);
     return false;
   } catch (const Error&) {
     return true;
@@ -77,8 +77,8 @@ short wait_for(int fd, short events, int stop_fd, TimePoint deadline) {
 
 Connection::Connection(const Options& options, const broker::FrameStart& hello, int stop_fd)
     : stream_(start_tls(options)),
-      inbox(options.max_message, stream_.get()),
-      outbox(stream_.get()),
+      reader(options.max_message, stream_.get()),
+      queue(stream_.get()),
       stop_fd_(stop_fd) {
   const std::vector<Address> addresses = find_broker(options);
   const TimePoint deadline = Clock::now() + options.connect_timeout;
@@ -86,16 +86,16 @@ Connection::Connection(const Options& options, const broker::FrameStart& hello, 
   check(::fcntl(socket(), F_SETFL, 0), "fcntl");  // blocking from here on
   const timeval limit{.tv_usec = receive_time.count()};
   check(::setsockopt(socket(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit), "setsockopt");
-  if (stream_) shake_hands(options, deadline);
-  outbox.add(hello.bytes());
+  if (stream_) do_handshake(options, deadline);
+  queue.add(hello.bytes());
   flush();
 }
 
-void Connection::shake_hands(const Options& options, TimePoint deadline) {
+void Connection::do_handshake(const Options& options, TimePoint deadline) {
   try {
     while (!stream_->established()) {
       if (Clock::now() >= deadline || !exchange(deadline)) throw unreachable(options, ETIMEDOUT);
-      inbox.has_frame();
+      reader.has_frame();
     }
   } catch (const Error&) {
     send_alert(socket(), *stream_);
@@ -104,41 +104,41 @@ void Connection::shake_hands(const Options& options, TimePoint deadline) {
 }
 
 void Connection::flush(std::string_view body) {
-  if (stream_) outbox.add(std::exchange(body, {}));  // it cannot go to the socket as it is
-  while (!outbox.empty() || !body.empty()) {
-    Output output = outbox.output();
+  if (stream_) queue.add(std::exchange(body, {}));  // it cannot go to the socket as it is
+  while (!queue.empty() || !body.empty()) {
+    Output output = queue.output();
     const std::size_t queued = output.size();
-    if (queued == outbox.size() && output.room() > 0) output.add(body);
+    if (queued == queue.size() && output.room() > 0) output.add(body);
 
     const ssize_t result = send_pieces(socket(), output.pieces(), MSG_DONTWAIT);
     if (result < 0 && try_again(errno)) break;
-    // Nothing more can be sent, but a goodbye may be waiting to say why. So receive() reports it.
-    if (result < 0) return outbox.clear();
+    // Leaves a failure for receive() to report, since a goodbye may be waiting there to say why.
+    if (result < 0) return queue.clear();
 
     const auto sent = static_cast<std::size_t>(result);
-    outbox.sent(std::min(sent, queued));
+    queue.sent(std::min(sent, queued));
     body.remove_prefix(sent - std::min(sent, queued));
     if (sent < output.size()) break;
   }
-  outbox.add(body);
+  queue.add(body);
 }
 
 bool Connection::exchange(TimePoint deadline) {
   flush();
-  const bool may_block = outbox.empty() && Clock::now() + 2 * receive_time < deadline;
-  if (may_block && receive(socket(), inbox, 0)) return true;
-  // The broker stops reading a client that does not read its replies, so never wait to send alone.
+  const bool may_block = queue.empty() && Clock::now() + 2 * receive_time < deadline;
+  if (may_block && receive(socket(), reader, 0)) return true;
+  // Always waits for input too, because the broker stops reading a client that does not read.
   while (true) {
-    const short events = outbox.empty() ? POLLIN : POLLIN | POLLOUT;
+    const short events = queue.empty() ? POLLIN : POLLIN | POLLOUT;
     const short ready = wait_for(socket(), events, stop_fd_, deadline);
     if (ready == 0) return false;
-    if ((ready & ~POLLOUT) != 0 && receive(socket(), inbox, MSG_DONTWAIT)) return true;
+    if ((ready & ~POLLOUT) != 0 && receive(socket(), reader, MSG_DONTWAIT)) return true;
     flush();
   }
 }
 
 bool Connection::send_all() {
-  for (flush(); !outbox.empty(); flush()) {
+  for (flush(); !queue.empty(); flush()) {
     if (wait_for(socket(), POLLOUT, stop_fd_, never) == 0) return false;
   }
   return true;
@@ -147,10 +147,10 @@ bool Connection::send_all() {
 void Connection::close_gracefully(TimePoint deadline) {
   const auto send_in_time = [&] {
     flush();
-    while (!outbox.empty() && wait_for(socket(), POLLOUT, -1, deadline) != 0) flush();
+    while (!queue.empty() && wait_for(socket(), POLLOUT, -1, deadline) != 0) flush();
   };
   send_in_time();
-  if (outbox.empty()) outbox.end();
+  if (queue.empty()) queue.end();
   send_in_time();
   // To close with jobs unread would send a reset, and discard the replies still on their way.
   ::shutdown(socket(), SHUT_WR);

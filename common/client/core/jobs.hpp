@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "client/core/inbox.hpp"
-#include "client/core/outbox.hpp"
+#include "client/core/frame_reader.hpp"
+#include "client/core/output_queue.hpp"
 #include "net/clock.hpp"
 
 namespace ladder::client {
@@ -23,10 +23,10 @@ class Jobs {
   /// `options` must outlive it.
   Jobs(Function function, const Options& options);
 
-  /// Answers the next job in `inbox`, or with Options::batch_replies as many as take 1 ms. Call it
+  /// Answers the next job in `reader`, or with Options::batch_replies as many as take 1 ms. Call it
   /// only once the earlier replies have been sent, since the function may crash or take long.
   /// Throws Error if the connection is over.
-  void answer(Inbox& inbox, Outbox& outbox);
+  void answer(FrameReader& reader, OutputQueue& queue);
   /// Whether a reply counts as sent only when the kernel has transmitted it. A crash with a job
   /// unread resets the connection, which discards what the socket's send buffer holds. With a
   /// window of 1 the next job itself shows that the reply has arrived.
@@ -42,7 +42,7 @@ class Jobs {
   bool stopping() const { return stopping_; }
 
  private:
-  void answer(Frame& job, Outbox& outbox);
+  void answer(Frame& job, OutputQueue& queue);
 
   Function function_;
   const Options& options_;

@@ -4,24 +4,24 @@
 
 #include <cerrno>
 
-#include "client/core/dial.hpp"
+#include "client/core/connecting.hpp"
 #include "net/socket.hpp"
 
 namespace ladder::client {
 
 using uring::Operation;
 
-RingConnection::RingConnection(uring::Ring& ring, Owner& owner, const Options& options,
-                               const std::vector<Address>& addresses,
+RingConnection::RingConnection(uring::Ring& ring, CompletionListener& listener,
+                               const Options& options, const std::vector<Address>& addresses,
                                const broker::FrameStart& hello)
     : Handler(ring),
-      owner_(owner),
+      listener_(listener),
       options_(options),
       untried_(addresses),
       buffers_(std::make_shared<Buffers>(options)) {
-  outbox().add(hello.bytes());
+  queue().add(hello.bytes());
   connect_to_next(0);
-  // The Owner hears even of an immediate failure from the Ring.
+  // The CompletionListener hears even of an immediate failure from the Ring.
   submit_timeout(failure_ ? Clock::now() : Clock::now() + options.connect_timeout, timeout_tag);
 }
 
@@ -38,13 +38,13 @@ void RingConnection::receive() {
 }
 
 void RingConnection::start_send() {
-  if (outbox().empty() || in_flight(send_tag) > 0) return;
-  submit_send(socket(), uring::Loan(buffers_, outbox().output().pieces()), send_tag);
+  if (queue().empty() || in_flight(send_tag) > 0) return;
+  submit_send(socket(), uring::Loan(buffers_, queue().output().pieces()), send_tag);
 }
 
 void RingConnection::start_receive() {
   if (receiving()) return;
-  submit_receive(socket(), uring::Loan(buffers_, inbox().space()), receive_tag);
+  submit_receive(socket(), uring::Loan(buffers_, reader().space()), receive_tag);
 }
 
 void RingConnection::call_back_to_send() {
@@ -64,8 +64,8 @@ void RingConnection::on_completion(uring::Completion& completion) {
   if (completion.operation == Operation::timeout && !connected_ && !failure_) {
     failure_ = unreachable(options_, ETIMEDOUT);
   }
-  if (shaking_hands_ && !failure_) shake_hands();
-  owner_.advance();
+  if (in_handshake_ && !failure_) continue_handshake();
+  listener_.advance();
 }
 
 void RingConnection::connect_to_next(int last_error) {
@@ -84,14 +84,14 @@ void RingConnection::connect_to_next(int last_error) {
 
 void RingConnection::on_connect(int result) {
   if (result < 0) return connect_to_next(-result);
-  shaking_hands_ = true;
+  in_handshake_ = true;
 }
 
 // Without TLS there is no handshake, and the connection is made at once.
-void RingConnection::shake_hands() {
+void RingConnection::continue_handshake() {
   tls::Stream* const stream = buffers_->stream.get();
   try {
-    if (stream != nullptr && !receiving()) inbox().has_frame();
+    if (stream != nullptr && !receiving()) reader().has_frame();
   } catch (const Error& error) {
     failure_ = error;
     if (in_flight(send_tag) == 0) send_alert(socket(), *stream);
@@ -101,7 +101,7 @@ void RingConnection::shake_hands() {
     if (stream->unsent() > 0) start_send();
     return start_receive();
   }
-  shaking_hands_ = false;
+  in_handshake_ = false;
   connected_ = true;
   submit_cancel(timeout_tag, cancel_tag);
 }
@@ -109,12 +109,12 @@ void RingConnection::shake_hands() {
 void RingConnection::on_send(int result) {
   if (result < 0 && try_again(-result)) return;
   // After a failure a goodbye may be waiting to say why, so on_receive() reports the end.
-  result < 0 ? outbox().clear() : outbox().sent(result);
-  if (waits_for_empty_send_buffer_ && outbox().empty()) call_back_to_send();
+  result < 0 ? queue().clear() : queue().sent(result);
+  if (waits_for_empty_send_buffer_ && queue().empty()) call_back_to_send();
 }
 
 void RingConnection::on_receive(int result) {
-  if (result > 0) return inbox().filled(result);
+  if (result > 0) return reader().filled(result);
   if (!try_again(-result)) failure_ = connection_lost(-result);
 }
 

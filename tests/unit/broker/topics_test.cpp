@@ -159,8 +159,8 @@ TEST_P(OnChannel, NoEventIsLostWhileOtherThreadsResizeTheChannel) {
   const std::jthread two(publish, 'b');
   std::map<char, std::size_t> counts;
   while (counts['a'] + counts['b'] < 2 * events) {
-    for (Queue<Message> mail = reader.collect(); !mail.empty();) {
-      const Message got = mail.pop_front();
+    for (Queue<Message> batch = reader.collect(); !batch.empty();) {
+      const Message got = batch.pop_front();
       ASSERT_EQ(got.topic_kind, Kind::event);
       ASSERT_EQ(got.body.view().substr(3), std::to_string(counts[got.body.view()[2]]++));
     }

@@ -10,19 +10,19 @@ std::string message(const std::string& body) {
 }
 
 // One receive, of at most `most` bytes.
-void feed(Inbox& inbox, std::string_view& input, std::size_t most = SIZE_MAX) {
-  const std::span<char> space = inbox.space();
+void feed(FrameReader& reader, std::string_view& input, std::size_t most = SIZE_MAX) {
+  const std::span<char> space = reader.space();
   const std::size_t size = input.copy(space.data(), std::min(space.size(), most));
   input.remove_prefix(size);
-  inbox.filled(size);
+  reader.filled(size);
 }
 
 std::vector<Frame> frames_in(std::string_view input, std::size_t piece, std::size_t limit = mib) {
-  Inbox inbox(limit);
+  FrameReader reader(limit);
   std::vector<Frame> frames;
   while (!input.empty()) {
-    feed(inbox, input, piece);
-    while (const Frame* frame = inbox.next()) frames.push_back(*frame);
+    feed(reader, input, piece);
+    while (const Frame* frame = reader.next()) frames.push_back(*frame);
   }
   return frames;
 }
@@ -31,7 +31,7 @@ std::string text_of(const iovec& piece) {
   return {static_cast<const char*>(piece.iov_base), piece.iov_len};
 }
 
-TEST(Inbox, FindsFramesHoweverTheyAreSplit) {
+TEST(FrameReader, FindsFramesHoweverTheyAreSplit) {
   const Words bodies{"", pattern(253), pattern(254), pattern(65535), pattern(65536), "end"};
   std::string input = frame(5, tag(7) + "\2lost");
   for (const std::string& body : bodies) input += message(body);
@@ -46,18 +46,18 @@ TEST(Inbox, FindsFramesHoweverTheyAreSplit) {
   }
 }
 
-TEST(Inbox, ReceivesALargeBodyInPlace) {
+TEST(FrameReader, ReceivesALargeBodyInPlace) {
   const std::string bytes = message(pattern(mib));
   std::string_view input = bytes;
-  Inbox inbox(mib);
-  feed(inbox, input, 10);
-  ASSERT_EQ(inbox.next(), nullptr);
-  const void* place = inbox.space().data();
-  feed(inbox, input);
-  EXPECT_EQ(inbox.next()->body.data(), place);
+  FrameReader reader(mib);
+  feed(reader, input, 10);
+  ASSERT_EQ(reader.next(), nullptr);
+  const void* place = reader.space().data();
+  feed(reader, input);
+  EXPECT_EQ(reader.next()->body.data(), place);
 }
 
-TEST(Inbox, SkipsWhatIsOverItsLimits) {
+TEST(FrameReader, SkipsWhatIsOverItsLimits) {
   const std::string long_error = "\xfe\x20\x01\x01\x01" + std::string(0x2000, 'e');
   const auto frames = frames_in(message("12345") + long_error + message("1234"), 3, 4);
   ASSERT_EQ(frames.size(), 3U);
@@ -67,55 +67,55 @@ TEST(Inbox, SkipsWhatIsOverItsLimits) {
   EXPECT_EQ(frames_in(std::string(9, '\xff') + '\0', 10).at(0).refused, UINT64_MAX);
 }
 
-TEST(Inbox, RejectsWhatNoBrokerSends) {
+TEST(FrameReader, RejectsWhatNoBrokerSends) {
   for (const std::string& input : {"HTTP/1.1 400"s, frame(3, "abc"), frame(10), frame(2)}) {
     EXPECT_THROW(frames_in(input, 100), Error) << input;
   }
 }
 
-TEST(Outbox, PacksSmallFramesAndLeavesLentBytesAlone) {
-  Outbox outbox;
-  outbox.add("one");
-  outbox.add("two");
-  ASSERT_EQ(outbox.output().pieces().size(), 1U);
-  const iovec lent = outbox.output().pieces()[0];
-  outbox.add(std::string(1000, 'x'));
-  EXPECT_EQ(outbox.output().pieces()[0].iov_base, lent.iov_base);
+TEST(OutputQueue, PacksSmallFramesAndLeavesLentBytesAlone) {
+  OutputQueue queue;
+  queue.add("one");
+  queue.add("two");
+  ASSERT_EQ(queue.output().pieces().size(), 1U);
+  const iovec lent = queue.output().pieces()[0];
+  queue.add(std::string(1000, 'x'));
+  EXPECT_EQ(queue.output().pieces()[0].iov_base, lent.iov_base);
   EXPECT_EQ(text_of(lent), "onetwo");
-  outbox.sent(4);
-  EXPECT_EQ(text_of(outbox.output().pieces()[0]), "wo");
-  EXPECT_EQ(outbox.size(), 1002U);
+  queue.sent(4);
+  EXPECT_EQ(text_of(queue.output().pieces()[0]), "wo");
+  EXPECT_EQ(queue.size(), 1002U);
 }
 
-TEST(Outbox, SendsALargeBodyFromItsPlaceAndReusesIt) {
-  Outbox outbox;
+TEST(OutputQueue, SendsALargeBodyFromItsPlaceAndReusesIt) {
+  OutputQueue queue;
   std::string body = pattern(mib);
   const void* place = body.data();
-  outbox.add_or_swap(body);
-  EXPECT_EQ(outbox.output().pieces()[0].iov_base, place);
-  outbox.sent(mib);
+  queue.add_or_swap(body);
+  EXPECT_EQ(queue.output().pieces()[0].iov_base, place);
+  queue.sent(mib);
   body = pattern(mib);
-  outbox.add_or_swap(body);
+  queue.add_or_swap(body);
   EXPECT_EQ(body.data(), place);
 }
 
 TEST(Calls, AreLimitedInNumber) {
   Calls calls(1s);
-  Outbox outbox;
-  for (std::size_t i = 0; i < max_calls; ++i) calls.start(outbox, 0);
-  EXPECT_THROW(calls.start(outbox, 0), std::length_error);
+  OutputQueue queue;
+  for (std::size_t i = 0; i < max_calls; ++i) calls.start(queue, 0);
+  EXPECT_THROW(calls.start(queue, 0), std::length_error);
 }
 
 TEST(Calls, DoNotPileUpBehindOneThatTimedOutUnsent) {
   Calls calls(1h);
-  Outbox outbox;
-  calls.start(outbox, 0);
-  const std::size_t first_frame = outbox.size();
+  OutputQueue queue;
+  calls.start(queue, 0);
+  const std::size_t first_frame = queue.size();
   calls.expire(calls.deadline());
-  calls.start(outbox, 0);
-  EXPECT_THROW(calls.check_worth_keeping(outbox), Error);
-  outbox.sent(first_frame);
-  EXPECT_NO_THROW(calls.check_worth_keeping(outbox));
+  calls.start(queue, 0);
+  EXPECT_THROW(calls.check_not_stalled(queue), Error);
+  queue.sent(first_frame);
+  EXPECT_NO_THROW(calls.check_not_stalled(queue));
 }
 
 TEST(Jobs, BackOffUpToTwoSecondsEvenIfBriefConnectionsSucceed) {
@@ -136,13 +136,13 @@ TEST(Jobs, CutALongErrorBetweenCharacters) {
   const Options options;
   const std::string text = "x" + conformance::repeated("é", max_error_text);
   Jobs jobs([&](const std::string&) -> std::string { throw std::runtime_error(text); }, options);
-  Inbox inbox(mib);
-  Outbox outbox;
+  FrameReader reader(mib);
+  OutputQueue queue;
   const std::string job = message("");
   std::string_view input = job;
-  feed(inbox, input);
-  jobs.answer(inbox, outbox);
-  EXPECT_EQ(frames_in(text_of(outbox.output().pieces()[0]), mib).at(0).body,
+  feed(reader, input);
+  jobs.answer(reader, queue);
+  EXPECT_EQ(frames_in(text_of(queue.output().pieces()[0]), mib).at(0).body,
             text.substr(0, max_error_text - 1));
 }
 

@@ -1,4 +1,4 @@
-#include "client/core/dial.hpp"
+#include "client/core/connecting.hpp"
 
 #include <fmt/format.h>
 #include <netinet/in.h>
@@ -37,7 +37,7 @@ std::vector<Address> find_broker(const Options& options) {
 Fd open_socket(const Address& address, int flags) {
   Fd socket(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
   if (!socket) return socket;
-  // The Outbox has already joined what can be joined, so Nagle's algorithm would only add delay.
+  // The OutputQueue has already joined small frames, so Nagle's algorithm would only add delay.
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   // An idle worker sends nothing, and would never learn that the broker's host had died.
   set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);

@@ -1,4 +1,4 @@
-#include "client/core/outbox.hpp"
+#include "client/core/output_queue.hpp"
 
 #include <utility>
 
@@ -6,7 +6,7 @@ namespace ladder::client {
 namespace {
 
 constexpr std::size_t max_spares = 4;
-constexpr std::size_t full_pack_bytes = 256 * 1024;
+constexpr std::size_t full_chunk_bytes = 256 * 1024;
 
 std::string reuse(std::vector<std::string>& spares) {
   if (spares.empty()) return {};
@@ -17,25 +17,25 @@ std::string reuse(std::vector<std::string>& spares) {
 
 }  // namespace
 
-void Outbox::add(std::string_view bytes) {
+void OutputQueue::add(std::string_view bytes) {
   if (bytes.empty()) return;
   if (!last_is_open_) {
-    chunks_.push_back({reuse(spare_packs_), true});
+    chunks_.push_back({reuse(spare_chunks_), true});
     chunks_.back().bytes.clear();
   }
   chunks_.back().bytes += bytes;
-  last_is_open_ = chunks_.back().bytes.size() < full_pack_bytes;
+  last_is_open_ = chunks_.back().bytes.size() < full_chunk_bytes;
   size_ += bytes.size();
 }
 
-void Outbox::add_or_swap(std::string& body) {
+void OutputQueue::add_or_swap(std::string& body) {
   if (body.size() < large_bytes) return add(body);
   size_ += body.size();
   chunks_.push_back({std::exchange(body, reuse(spare_bodies_))});
   last_is_open_ = false;
 }
 
-const Output& Outbox::output() {
+const Output& OutputQueue::output() {
   if (stream_ == nullptr) return plain_output();
   if (stream_->established() && stream_->unsent() == 0) {
     drop(stream_->write(plain_output().pieces()));
@@ -45,20 +45,20 @@ const Output& Outbox::output() {
   return output_;
 }
 
-void Outbox::sent(std::size_t bytes) {
+void OutputQueue::sent(std::size_t bytes) {
   stream_ != nullptr ? stream_->sent(bytes) : drop(bytes);
 }
 
-void Outbox::clear() {
+void OutputQueue::clear() {
   drop(size_);
   while (!empty()) stream_->sent(stream_->output().size());
 }
 
-void Outbox::end() {
+void OutputQueue::end() {
   if (stream_ != nullptr) stream_->end_output();
 }
 
-const Output& Outbox::plain_output() {
+const Output& OutputQueue::plain_output() {
   output_ = {};
   std::size_t skip = first_sent_;
   for (const Chunk& chunk : chunks_) {
@@ -70,13 +70,13 @@ const Output& Outbox::plain_output() {
   return output_;
 }
 
-void Outbox::drop(std::size_t bytes) {
+void OutputQueue::drop(std::size_t bytes) {
   size_ -= bytes;
   first_sent_ += bytes;
   while (!chunks_.empty() && first_sent_ >= chunks_.front().bytes.size()) {
     Chunk& chunk = chunks_.front();
     first_sent_ -= chunk.bytes.size();
-    std::vector<std::string>& spares = chunk.packed ? spare_packs_ : spare_bodies_;
+    std::vector<std::string>& spares = chunk.packed ? spare_chunks_ : spare_bodies_;
     if (spares.size() < max_spares) spares.push_back(std::move(chunk.bytes));
     chunks_.pop_front();
   }

@@ -21,10 +21,10 @@ struct Frame {
 };
 
 /// Turns a connection's input into frames. It makes no system call.
-class Inbox {
+class FrameReader {
  public:
   /// With a `stream`, which must outlive it, the input is TLS records.
-  explicit Inbox(std::size_t max_message, tls::Stream* stream = nullptr)
+  explicit FrameReader(std::size_t max_message, tls::Stream* stream = nullptr)
       : max_message_(max_message), stream_(stream) {}
 
   /// Where to receive into, when there is no whole frame: a large body's final place, or else a
@@ -40,7 +40,7 @@ class Inbox {
   Frame* next();
 
   /// The error for the body that `frame` lacks. `what` is "request" or "reply".
-  Error refusal(const Frame& frame, std::string_view what) const;
+  Error too_large_error(const Frame& frame, std::string_view what) const;
 
  private:
   bool decode();

@@ -11,13 +11,13 @@
 namespace ladder::client {
 
 /// The bytes that a connection has yet to send. It makes no system call.
-class Outbox {
+class OutputQueue {
  public:
   /// From this size a body is worth a piece of its own in a gathered write, to save a copy.
   static constexpr std::size_t large_bytes = 16 * 1024;
 
   /// With a `stream`, which must outlive it, the output is TLS records.
-  explicit Outbox(tls::Stream* stream = nullptr) : stream_(stream) {}
+  explicit OutputQueue(tls::Stream* stream = nullptr) : stream_(stream) {}
 
   /// Copies `bytes`. Small ones are packed together.
   void add(std::string_view bytes);
@@ -52,7 +52,7 @@ class Outbox {
   Output output_;
   // A fresh large buffer costs a page fault for every 4 KiB, so a few used ones are kept.
   std::vector<std::string> spare_bodies_;
-  std::vector<std::string> spare_packs_;
+  std::vector<std::string> spare_chunks_;
 };
 
 }  // namespace ladder::client
