@@ -59,6 +59,7 @@ nav:
   - Labs:
       - How the labs work: labs/index.md
       - Your own server: labs/own-server.md
+      - Your own proxy: labs/own-proxy.md
       - An HTTP parser: labs/parser.md
       - Framing: labs/framing.md
       - A thread for each connection: labs/threads.md

@@ -20,7 +20,7 @@ DIRECTIVES: dict[str, Directive] = {
     "calls": timelines.call_count,
     "scene": scenes.scene,
     "handin": lambda name: Block(handout.handing_in(catalog.find(name))),
-    "cases": lambda level: Block(runner.as_table(int(level))),
+    "cases": lambda level, *lab: Block(runner.as_table(int(level), *lab)),
     "diagram": diagrams.diagram,
     "figure": figures.figure,
     "ratio": figures.ratio,

@@ -50,7 +50,8 @@ def run(args: argparse.Namespace) -> int:
         if args.binary and (args.protocol or args.binary.lower() not in PROTOCOLS):
             raise UsageError("give a server or --binary, not both")
         args.protocol, args.binary = args.binary and args.binary.lower(), args.path
-    is_named = args.binary and not args.list and args.binary.lower() != "http"
+    is_named = args.binary and args.binary.lower() != "http"
+    is_named = is_named and (not args.list or os.path.isdir(args.binary))  # A folder names its lab.
     subject = find_server(args) if is_named else None
     # The stages' suite needs a stage's command line, which these do not have.
     is_plain = subject and subject.kind in ("folder", "sketch", "example", "peer")

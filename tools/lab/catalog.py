@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from tools.levels.case import PROXY, SERVER
 from tools.rig.naming import RUN_SCRIPT
 from tools.setup.errors import LadderError, UsageError
 from tools.setup.paths import ROOT
@@ -20,6 +21,7 @@ BUGS = ROOT / "tests" / "bugs"
 EXTRA = ".extra.ini"  # Ends the name of a file that adds a teacher's own tests to a lab.
 DIFF_START = "\n--- a/"
 SKETCH = "sketch.cpp"  # A stage's sketch has much of its lab's solution, so no folder gets it.
+LEVELS = {"levels": SERVER, "proxy-levels": PROXY}  # By suite, the lab whose levels it runs.
 # What every stage is linked with.
 SERVER_PARTS = tuple(f"common/{name}" for name in ("net", "sync", "http", "broker", "tls", "app"))
 # A hunt's second checkpoint, so that the symptom cannot be cured by taking something out.
@@ -34,7 +36,7 @@ broker BrokerRequests.NoWakeUpIsLost BrokerFrames.EveryLengthBoundaryIsCrossed
 class Tests:
     """One line of a checkpoint's tests."""
 
-    # "http" or "broker" for the conformance suite, "levels", or a program such as "unit-http".
+    # "http" or "broker" for the conformance suite, one of LEVELS, or a program such as "unit-http".
     suite: str
     patterns: tuple[str, ...]  # GoogleTest's names, in which * stands for anything.
     flags: tuple[str, ...]  # For the server.
@@ -95,6 +97,11 @@ class Lab:
     def is_own(self) -> bool:
         """Whether the student writes the whole program, and gets none of our code."""
         return not self.parts
+
+    @property
+    def levels(self) -> str:
+        """The lab whose levels test it, which may be itself. Empty for a C++ lab."""
+        return LEVELS.get(self.checkpoints[0].tests[0].suite, "")
 
 
 @cache

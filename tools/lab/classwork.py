@@ -29,6 +29,7 @@ from tools.lab.marker import Marker, Seen
 from tools.lab.marks import Scheme
 from tools.lab.roster import Student
 from tools.lab.sandbox import Sandbox
+from tools.levels.case import SERVER
 from tools.rig import processes
 from tools.setup import build, packages
 from tools.setup.errors import LadderError, UsageError, say
@@ -173,7 +174,7 @@ def _rows(credits: Sequence[Credit], table: Gradebook | None) -> list[Row]:
 def _mark_all(marker: Marker, uploads: list[Upload], book: Markbook, jobs: int) -> None:
     if uploads:
         grader.prepare(marker.lab, marker.checkpoints)
-        packages.ensure(optional=["strace"] if marker.lab.is_own else [])
+        packages.ensure(optional=["strace"] if marker.lab.levels == SERVER else [])
     start, pool = time.monotonic(), ThreadPoolExecutor(jobs)
     try:
         names = {pool.submit(marker.mark, upload): upload.name for upload in uploads}

@@ -22,7 +22,7 @@ MIN_RUNS = 300  # About 20 lines. There are few ways to write less.
 # The share of the runs in the smaller of the two. Of 15 people's HTTP servers, no two shared more
 # than 8%, and a copy with a line put in after every fifth kept 44% or more. The other labs give
 # each function's signature and steps, so honest work is more alike there.
-NEAR_IN_OWN_SERVER = 0.4
+NEAR_IN_OWN_PROGRAM = 0.4
 NEAR = 0.7
 MAX_NAMED = 3
 FIRST_SERVER = examples.FIRST.source  # The handout of own-server sends students to it.
@@ -30,12 +30,12 @@ FIRST_SERVER = examples.FIRST.source  # The handout of own-server sends students
 
 class Finder:
     def __init__(self, lab: Lab) -> None:
-        self._near = NEAR_IN_OWN_SERVER if lab.is_own else NEAR
+        self._near = NEAR_IN_OWN_PROGRAM if lab.is_own else NEAR
         self._given = _runs(starter(lab))
         solutions = {"the lab's solution": mistakes.solution(lab)}
         if lab.is_own:
             self._given |= _runs({FIRST_SERVER.name: FIRST_SERVER.read_bytes()})
-            servers = (path for path in mistakes.OWN_SOLUTION.parent.iterdir() if path.is_file())
+            servers = (path for path in mistakes.SERVERS.iterdir() if path.is_file())
             paths = [*servers, examples.POLL.source, *ROOT.glob(f"stages/*/{SKETCH}")]
             solutions = {
                 f"our {path.relative_to(ROOT)}": {path.name: path.read_bytes()} for path in paths

@@ -54,7 +54,7 @@ class Grader:
 
     @cached_property
     def own_server(self) -> OwnServer:
-        return OwnServer(self._files, self.setup)
+        return OwnServer(self.lab.levels, self._files, self.setup)
 
     @property
     def warnings(self) -> str:

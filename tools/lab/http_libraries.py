@@ -52,7 +52,7 @@ SIGNS = {
     "bash": (
         r"-m\s*(http\.server)\b",
         r"(?m)(?:^|[;&|]|\bexec|\bnpx)\s*(?:\S*/)?"
-        r"(nginx|lighttpd|apache2|caddy|jwebserver|http-server|busybox httpd|php -S)\s",
+        r"(nginx|haproxy|lighttpd|apache2|caddy|jwebserver|http-server|busybox httpd|php -S)\s",
     ),
 }
 KEEPS_STRINGS = ("go", "typescript", "bash")

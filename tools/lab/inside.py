@@ -1,8 +1,8 @@
-"""The part of own-server's grader that runs inside the sandbox, beside the student's code.
+"""The part of the levels' grader that runs inside the sandbox, beside the student's code.
 
     inside.py build FOLDER SOURCE       builds a copy of SOURCE in FOLDER
     inside.py check FOLDER FLAG...      runs ./ladder check on what was built
-    inside.py start FOLDER              runs the server for a moment, to show what it prints
+    inside.py start FOLDER LAB          runs the server for a moment, to show what it prints
     inside.py oral FOLDER               records the server, and writes questions about it
 
 FOLDER is empty at the start, and is lost at the end. What must last goes through standard input,
@@ -26,8 +26,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tools.commands import check
 from tools.lab import clutter, oral, sandbox, toolchains
+from tools.levels import runner
 from tools.rig import building, processes
 from tools.rig.naming import RUN_SCRIPT
+from tools.rig.upstream import listening
 from tools.setup.arguments import Parser
 from tools.setup.errors import LadderError
 
@@ -64,7 +66,9 @@ def main(action: str, folder: Path, *arguments: str) -> None:
             if action == "oral":
                 result = oral.questions(_server(folder, _without_user_id()))
             else:
-                result = _check(folder, arguments) if action == "check" else _start(folder)
+                result = (
+                    _check(folder, arguments) if action == "check" else _start(folder, *arguments)
+                )
         outcome.write(json.dumps(result).encode())
 
 
@@ -123,9 +127,14 @@ def _check(folder: Path, flags: tuple[str, ...]) -> object:
     return json.loads(results.read_text())
 
 
-def _start(folder: Path) -> object:
-    command = [*_limited(), str(folder / RUN_SCRIPT), "0"]
-    return processes.run(command, seconds=START_SECONDS, folder=Path(tempfile.mkdtemp())).output
+def _start(folder: Path, lab: str) -> object:
+    case = runner.cases_of(lab)[0]
+    with listening(case.upstreams) as upstreams:
+        command = [*_limited(), str(folder / RUN_SCRIPT), "0", *(one.address for one in upstreams)]
+        empty, variables = Path(tempfile.mkdtemp()), case.setup.environment
+        return processes.run(
+            command, seconds=START_SECONDS, folder=empty, environment=variables
+        ).output
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from tools.lab import cases
 from tools.lab.catalog import Checkpoint, Lab, Tests
+from tools.levels import runner
 from tools.setup.errors import UsageError
 
 FULL_MARKS = 100
@@ -102,9 +103,7 @@ def _case(lab: Lab, chosen: Sequence[Checkpoint], name: str) -> Checkpoint:
 def _names(lab: Lab, tests: Tests) -> list[str]:
     if not lab.is_own:
         return [case.name for case in cases.cases_of(lab, tests)]
-    from tools.levels.runner import LEVELS
-
-    names = [case.name for level in LEVELS for case in level.cases]
+    names = [case.name for case in runner.cases_of(lab.levels)]
     return [name for pattern in tests.patterns for name in fnmatch.filter(names, pattern)]
 
 

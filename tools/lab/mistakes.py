@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 from tools.lab.catalog import Lab
 from tools.lab.starter import Files, as_checked_out
+from tools.levels.case import PROXY, SERVER
 from tools.rig.building import BUILD_SCRIPT
 from tools.rig.naming import RUN_SCRIPT
 from tools.setup.errors import LadderError
 from tools.setup.paths import ROOT
 
 FOLDER = ROOT / "tests" / "mistakes"
-OWN_SOLUTION = ROOT / "tests" / "levels" / "server.py"
+SERVERS = ROOT / "tests" / "levels"
+SOLUTIONS = {SERVER: "server.py", PROXY: "proxy.py"}
 C_HEADER = "session.h"
 
 
@@ -22,21 +24,21 @@ class Mistake:
     checkpoint: int  # The one that must fail.
     says: str  # A regular expression for its failure, so that no other can pass for it.
     files: Files
-    case: str = ""  # In own-server, the one that must fail.
+    case: str = ""  # In a lab with levels, the one that must fail.
 
 
 def solution(lab: Lab) -> Files:
-    return own_solution(OWN_SOLUTION.name) if lab.is_own else as_checked_out(lab)
+    return own_solution(SOLUTIONS[lab.levels]) if lab.is_own else as_checked_out(lab)
 
 
 def own_solution(server: str) -> Files:
     """A folder to hand in, from one of the servers in tests/levels/."""
-    files = {server: OWN_SOLUTION.with_name(server).read_bytes()}
+    files = {server: (SERVERS / server).read_bytes()}
     if server.endswith(".py"):
         return files | {RUN_SCRIPT: f'exec python3 "$(dirname "$0")/{server}" "$@"\n'.encode()}
     libraries = " -luring" if b"<liburing.h>" in files[server] else ""
     return files | {
-        C_HEADER: OWN_SOLUTION.with_name(C_HEADER).read_bytes(),
+        C_HEADER: (SERVERS / C_HEADER).read_bytes(),
         BUILD_SCRIPT: f"cc -O1 -fstack-protector-strong {server} -o server{libraries}\n".encode(),
         RUN_SCRIPT: b'exec "$(dirname "$0")/server" "$@"\n',
     }

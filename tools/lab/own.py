@@ -1,4 +1,4 @@
-"""Builds and tests the lab that starts from an empty file, where the levels are the tests."""
+"""Builds and tests a lab that starts from an empty file, where the levels are the tests."""
 
 import json
 import os
@@ -17,6 +17,7 @@ from tools.lab.catalog import Tests
 from tools.lab.sandbox import Needs
 from tools.lab.starter import Files, write
 from tools.lab.workshop import Setup
+from tools.levels.case import SERVER
 from tools.rig import processes
 from tools.rig.building import BUILD_SCRIPT
 from tools.setup import environment
@@ -42,7 +43,8 @@ Result = dict[str, str]  # One case, as `./ladder check --json` writes it.
 
 
 class OwnServer:
-    def __init__(self, files: Files, setup: Setup) -> None:
+    def __init__(self, levels: str, files: Files, setup: Setup) -> None:
+        self._levels = levels
         self._setup, self._source = setup, setup.room / "source"
         self._files_bytes = sum(len(content) + 4096 for content in files.values())
         self._has_go = any(name.endswith(".go") for name in files)
@@ -80,6 +82,8 @@ class OwnServer:
         """For an oral exam. Call it after the last check. It raises no error, which would cost the
         student a mark that is already earned.
         """
+        if self._levels != SERVER:
+            return ""
         if not self._has_started:
             return oral.not_recorded("it does not build, or does not listen")
         try:
@@ -105,7 +109,7 @@ class OwnServer:
 
     def _results(self, pattern: str) -> list[Result]:
         """It stops at the first failure."""
-        flags = ["--level", pattern.partition(".")[0], "--tests", pattern]
+        flags = ["--lab", self._levels, "--level", pattern.partition(".")[0], "--tests", pattern]
         report = self._inside("check", *flags, *["--patient"] * self._setup.slow)
         return list(report["cases"])
 
@@ -127,7 +131,7 @@ class OwnServer:
 
     @cached_property
     def _first_output(self) -> str:
-        return str(self._inside("start"))
+        return str(self._inside("start", self._levels))
 
     def _explained(self, failure: Failure) -> Failure:
         causes.blame_the_machine(failure.output, self._path)

@@ -37,7 +37,7 @@ def run(grader: Grader, checkpoints: list[Checkpoint], name: str) -> int:
 def _level(grader: Grader, checkpoints: list[Checkpoint], name: str) -> int:
     if grader.setup.debug:
         raise UsageError("start your server in its own debugger, and use ./ladder check --attach")
-    name = runner.case_named(name).name
+    name = runner.case_named(name, grader.lab.levels).name
     for tests in (tests for point in checkpoints for tests in point.tests):
         if fnmatch.fnmatch(name, tests.patterns[0]):
             _, failures = grader.own_server.check(replace(tests, patterns=(name,)))

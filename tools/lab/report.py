@@ -10,10 +10,11 @@ from pathlib import Path, PurePosixPath
 
 from tools.lab import clutter
 from tools.lab.cases import Failure
-from tools.lab.catalog import Checkpoint
+from tools.lab.catalog import LEVELS, Checkpoint
 from tools.lab.grader import Outcome
 from tools.lab.marks import Scheme
 from tools.lab.submission import Submission
+from tools.levels import runner
 from tools.setup.terminal import Colours, inert
 
 PLAIN = Colours("never")
@@ -103,8 +104,9 @@ def _ways_to_run_again(test: str, checkpoint: Checkpoint, commands: Commands) ->
     again = f"{commands.check} --test {shlex.quote(test)}"
     if not commands.is_readers_own:
         return [f"Run it again: {again}"]
-    if checkpoint.tests[0].suite == "levels":
-        return [f"Run it again: {again}", f"Watch it fail: {commands.watch} --case {test}"]
+    if checkpoint.tests[0].suite in LEVELS:
+        name = runner.case_named(test, LEVELS[checkpoint.tests[0].suite]).full_name
+        return [f"Run it again: {again}", f"Watch it fail: {commands.watch} --case {name}"]
     return [f"Run it in gdb: {again} --debug"]
 
 

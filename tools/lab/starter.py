@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 from tools.lab.catalog import Lab, Task, labs_after
+from tools.levels.case import PROXY
 from tools.rig import symbols
 from tools.setup import packages
 from tools.setup.errors import LadderError
@@ -20,6 +21,11 @@ NOT_WRITTEN = "common/lab/not_written.hpp"
 # In a folder's own grader, the checkout's own files are already the starter's.
 IS_EXPORT = (ROOT / NOT_WRITTEN).exists()
 WIDTH = 100
+FOR_A_PROXY = {
+    "in the folder to serve, with the port as its argument": "with its port and its upstreams",
+    "server": "proxy",
+    "Server": "Proxy",
+}
 
 
 def as_checked_out(lab: Lab) -> Files:
@@ -29,7 +35,7 @@ def as_checked_out(lab: Lab) -> Files:
 def starter(lab: Lab, solved: int = 0) -> Files:
     """The student's files, as they would be with the first `solved` checkpoints done."""
     if lab.is_own:
-        return {name: (GIVEN / name).read_bytes() for name in ("run.sh", "build.sh")}
+        return {name: _script(lab, name) for name in ("run.sh", "build.sh")}
     files = as_checked_out(lab)
     if IS_EXPORT:
         return files
@@ -40,6 +46,14 @@ def starter(lab: Lab, solved: int = 0) -> Files:
         t: f"TODO, checkpoint {point.number}: {t.text}" for point in points for t in point.tasks
     }
     return files | _emptied_files(notes)
+
+
+def _script(lab: Lab, name: str) -> bytes:
+    text = (GIVEN / name).read_text("utf-8")
+    if lab.levels == PROXY:
+        for old, new in FOR_A_PROXY.items():
+            text = text.replace(old, new)
+    return text.encode()
 
 
 def without_later_solutions(lab: Lab, files: Files) -> Files:

@@ -15,6 +15,7 @@ from tools.lab.grader import Grader, Outcome, grading, prepare
 from tools.lab.mistakes import Mistake
 from tools.lab.starter import starter
 from tools.lab.workshop import Setup
+from tools.levels import runner
 from tools.rig import processes
 from tools.setup import packages
 from tools.setup.errors import LadderError, UnavailableError, say
@@ -73,9 +74,7 @@ def _verify_lab(lab: Lab, times: int) -> str:
 
 def _verify_cases(lab: Lab, wrong: list[Mistake], times: int) -> list[Mistake]:
     """Each wrong server meets only its own case. Returns those that this system can run."""
-    from tools.levels.runner import LEVELS
-
-    cases = {case.name for level in LEVELS for case in level.cases}
+    cases = {case.name for case in runner.cases_of(lab.levels)}
     if unmatched := cases ^ {mistake.case for mistake in wrong}:
         names = ", ".join(sorted(unmatched))
         raise LadderError(f"each case needs a wrong server, and each of those a case: {names}")

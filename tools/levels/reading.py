@@ -43,6 +43,18 @@ LEAKS = "man 3 free and pthread_detach; in C or C++, valgrind shows where lost m
 BAD_MEMORY = "-fsanitize=address in man gcc: built with it, the server names the faulty line"
 STARTING = book("labs/own-server", "How your server is started")
 
+STARTING_A_PROXY = book("labs/own-proxy", "How your proxy is started")
+CALLING = 'the chapter "Calling other servers" in the book; man 2 connect'
+FORWARDING = book("labs/own-proxy", "1. Forward one request")
+HEADS = book("labs/own-proxy", "2. Heads")
+BODIES = book("labs/own-proxy", "3. Bodies and pieces")
+STREAMING = book("labs/own-proxy", "5. Large bodies and backpressure")
+REUSING = book("labs/own-proxy", "6. Keep-alive")
+SMUGGLING = book("labs/own-proxy", "6. Keep-alive", rfc(9112, "11.2"))
+FAILING = book("labs/own-proxy", "7. When the upstream fails")
+SPREADING = book("labs/own-proxy", "8. Several upstreams")
+CACHING = book("labs/own-proxy", "9. A bounded cache")
+
 BY_SIGNAL: dict[int, str] = {
     signal.SIGPIPE: SIGPIPE,
     signal.SIGSEGV: BAD_MEMORY,

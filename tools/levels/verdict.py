@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -17,6 +17,7 @@ from tools.rig.replies import shown
 from tools.rig.script import Script
 from tools.rig.server import Server
 from tools.rig.site import Site
+from tools.rig.upstream import listening
 from tools.setup.errors import FailedError, LadderError, UnableError, UnavailableError
 
 MEMORY_BYTES = processes.MEMORY_MIB << 20
@@ -41,7 +42,15 @@ class Result:
         return Result(case.name, case.rule, case.source, status, message, read or case.read)
 
 
-def judge(case: Case, subject: Program | Server, site: Site, patience: float) -> Result:
+@dataclass(frozen=True)
+class Attached:
+    """A server that the user has started."""
+
+    server: Server
+    upstream_ports: tuple[int, ...] = ()  # Those that it was given, if it is a proxy.
+
+
+def judge(case: Case, subject: Program | Attached, site: Site, patience: float) -> Result:
     try:
         for _ in range(TRIES - 1):
             with suppress(BusyError):
@@ -50,7 +59,8 @@ def judge(case: Case, subject: Program | Server, site: Site, patience: float) ->
     except UnableError as reason:
         return Result.of(case, "not run", str(reason))
     except FailedError as error:
-        return Result.of(case, "failed", str(error), reading.STARTING)
+        read = reading.STARTING_A_PROXY if case.upstreams else reading.STARTING
+        return Result.of(case, "failed", str(error), read)
     except UnavailableError as reason:
         return Result.of(case, "could not tell", str(reason))
     except LadderError:
@@ -59,29 +69,44 @@ def judge(case: Case, subject: Program | Server, site: Site, patience: float) ->
         return Result.of(case, "could not tell", f"the check itself failed with {error!r}")
 
 
-def _try(case: Case, subject: Program | Server, site: Site, patience: float) -> Result:
+def _try(case: Case, subject: Program | Attached, site: Site, patience: float) -> Result:
     """Raises FailedError only if the server does not start."""
-    with _server_for(case, subject, site) as server, Script(server, site, patience) as script:
+    with _script_for(case, subject, site, patience) as script:
         try:
             check(case, script)
         except FailedError as error:
             return _failure(case, script, error)
-        if server.process and server.process.has_passed_memory_cap:
+        if (process := script.server.process) and process.has_passed_memory_cap:
             return Result.of(case, "failed", processes.TOO_MUCH_MEMORY)
     return Result.of(case, "passed")
 
 
 @contextmanager
-def _server_for(case: Case, subject: Program | Server, site: Site) -> Iterator[Server]:
+def _script_for(
+    case: Case, subject: Program | Attached, site: Site, patience: float
+) -> Iterator[Script]:
     """A program is started afresh for each case, so that no case pays for an earlier one."""
-    if isinstance(subject, Server):
-        if case.idle_seconds:
-            raise UnableError("it must start the server itself, to set IDLE_SECONDS")
-        yield subject
-        return
-    options = launch.Options(memory_bytes=MEMORY_BYTES, on_hang=_excuse_a_slow_start)
-    with launch.started(subject, replace(case.setup, root=site.root), options) as server:
-        yield server
+    with ExitStack() as cleanup:
+        if isinstance(subject, Attached):
+            _require_usual_start(case, subject)
+            upstreams = cleanup.enter_context(listening(case.upstreams, subject.upstream_ports))
+            server = subject.server
+        else:
+            upstreams = cleanup.enter_context(listening(case.upstreams))
+            addresses = tuple(upstream.address for upstream in upstreams)
+            setup = replace(case.setup, root=site.root, upstreams=addresses)
+            options = launch.Options(memory_bytes=MEMORY_BYTES, on_hang=_excuse_a_slow_start)
+            server = cleanup.enter_context(launch.started(subject, setup, options))
+        yield cleanup.enter_context(Script(server, site, patience, upstreams=upstreams))
+
+
+def _require_usual_start(case: Case, attached: Attached) -> None:
+    if case.idle_seconds:
+        raise UnableError("it must start the server itself, to set IDLE_SECONDS")
+    if case.upstream_seconds:
+        raise UnableError("it must start the proxy itself, to set UPSTREAM_SECONDS")
+    if case.upstreams != len(attached.upstream_ports):
+        raise UnableError(f"it needs a proxy with {case.upstreams} of --upstream")
 
 
 def _excuse_a_slow_start() -> None:
@@ -92,18 +117,12 @@ def _excuse_a_slow_start() -> None:
 
 
 def check(case: Case, script: Script) -> None:
-    def delay_seconds() -> float:
-        """Of the check and of the server, which mostly take turns."""
-        ours = effort.efforts([psutil.Process()]).values()
-        its = effort.efforts(script.server.members() if script.server.process else []).values()
-        return sum(max((one.delay_seconds for one in each), default=0) for each in (ours, its))
-
     def give_up(_signal: int, _frame: object) -> None:
-        if delay_seconds() - earlier_delay > CASE_SECONDS / 4:
+        if effort.delay_seconds(script.server) - earlier_delay > CASE_SECONDS / 4:
             raise BusyError(f"the machine is too busy to finish the case in {CASE_SECONDS} s")
         raise FailedError(f"the case was stopped after {CASE_SECONDS} s")
 
-    earlier_delay = delay_seconds()
+    earlier_delay = effort.delay_seconds(script.server)
     previous = signal.signal(signal.SIGALRM, give_up)
     signal.alarm(CASE_SECONDS)
     try:
@@ -117,6 +136,7 @@ def _failure(case: Case, script: Script, error: FailedError) -> Result:
     notes, process = [str(error)], script.server.process
     read = error.read if isinstance(error, SymptomError) else ""
     if process and not isinstance(error, AfterKillError):
+        script.loop.tasks.clear()  # An upstream could find a second fault.
         script.settle()  # A server's sockets close a moment before it has ended.
         status = process.status(0.2)
         if process.has_passed_memory_cap:
@@ -134,6 +154,13 @@ def _failure(case: Case, script: Script, error: FailedError) -> Result:
             )
     if script.clients and (sent := script.clients[-1].sent):
         notes.append(f"The newest client had sent {shown(sent)}.")
+    notes = [case.worded(note) for note in notes]
+    for upstream in script.upstreams:
+        if received := [one.received for one in upstream.connections if one.received]:
+            notes.append(f"The newest request at {upstream.name} was {shown(received[-1])}.")
+        else:
+            got = "a connection, and no bytes" if upstream.connections else "no connection"
+            notes.append(f"{upstream.name.capitalize()} got {got}.")
     if process and (lines := process.output().strip().splitlines()):
-        notes += ["The server's last output:", *lines[-OUTPUT_LINES:]]
+        notes += [case.worded("The server's last output:"), *lines[-OUTPUT_LINES:]]
     return Result.of(case, "failed", "\n".join(notes), read)

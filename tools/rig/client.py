@@ -1,7 +1,6 @@
 """A client that sends exactly the bytes that it is given, and says in words what went wrong."""
 
 import errno
-import fcntl
 import os
 import select
 import socket
@@ -17,7 +16,7 @@ from functools import partial
 from typing import Literal
 
 from tools.rig.effort import BusyError, allow
-from tools.rig.far_end import far_end
+from tools.rig.far_end import far_end, queued
 from tools.rig.loop import Loop
 from tools.rig.replies import Head, Input, Reading, Result, difference, shown
 from tools.rig.server import Server
@@ -36,7 +35,7 @@ NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 # No server can cause these.
 OUR_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.EADDRNOTAVAIL)
 
-Role = Literal["client", "worker", "idle", "disk", "others"]
+Role = Literal["client", "worker", "upstream", "idle", "disk", "others"]
 
 
 @dataclass
@@ -182,7 +181,7 @@ class Client:
 
     def arrived_bytes(self) -> int:
         """How many it has not used, with those that its kernel holds."""
-        return len(self.input.unread) + self._queued(termios.FIONREAD)
+        return len(self.input.unread) + queued(self.socket, termios.FIONREAD)
 
     def head(self) -> Head:
         self.history.note("reads", "begins to read a reply")
@@ -281,11 +280,8 @@ class Client:
             if end := far_end(self.socket):
                 is_coming = events == select.POLLIN and end.unsent_bytes > 0
                 is_awaited = end.inode != 0 and end.unread_bytes == 0
-                return is_coming or (is_awaited and self._queued(termios.TIOCOUTQ) > 0)
+                return is_coming or (is_awaited and queued(self.socket, termios.TIOCOUTQ) > 0)
         return False
-
-    def _queued(self, which: int) -> int:
-        return int(struct.unpack("i", fcntl.ioctl(self.socket, which, bytes(4)))[0])
 
     @contextmanager
     def _unless_reset(self) -> Iterator[None]:

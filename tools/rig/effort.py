@@ -59,6 +59,13 @@ def _effort(thread: Path) -> Effort:
     return Effort(cpu / 1e9, delay / 1e9, turns, sleeps, state in (b"R", b"D"))
 
 
+def delay_seconds(server: Server) -> float:
+    """How long the check and the server, which mostly take turns, have waited for a CPU."""
+    ours = efforts([psutil.Process()]).values()
+    its = efforts(server.members() if server.process else []).values()
+    return sum(max((one.delay_seconds for one in each), default=0) for each in (ours, its))
+
+
 class Stopwatch:
     """What a server has done from now until the latest look()."""
 

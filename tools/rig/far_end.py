@@ -1,7 +1,10 @@
 """Asks the kernel about the server's end of a connection, as `ss` does. See man 7 sock_diag."""
 
+import fcntl
 import socket
 import struct
+import termios
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tools.rig.ports import Address
@@ -30,6 +33,27 @@ def far_end(ours: socket.socket) -> FarEnd | None:
         return None
     state, unread, unsent, inode = answer
     return FarEnd(inode, unread, unsent, state in (TCP_ESTABLISHED, TCP_CLOSE_WAIT))
+
+
+def queued(ours: socket.socket, which: int) -> int:
+    """The bytes in one of our own socket's queues: FIONREAD or TIOCOUTQ."""
+    return int(struct.unpack("i", fcntl.ioctl(ours, which, bytes(4)))[0])
+
+
+def on_the_way_out(ours: socket.socket) -> int:
+    """The bytes that we have sent, and the server has not read. Some may count twice."""
+    with suppress(OSError, ValueError):  # The connection has ended.
+        unsent, end = queued(ours, termios.TIOCOUTQ), far_end(ours)
+        return unsent + (end.unread_bytes if end else 0)
+    return 0
+
+
+def on_the_way_in(ours: socket.socket) -> int:
+    """The bytes that the server has sent, and we have not read. Some may count twice."""
+    with suppress(OSError, ValueError):
+        end = far_end(ours)
+        return (end.unsent_bytes if end else 0) + queued(ours, termios.FIONREAD)
+    return 0
 
 
 def backlog(host: str, port: int) -> int | None:

@@ -46,6 +46,10 @@ class Subject:
     def is_the_users(self) -> bool:
         return self.kind in ("lab", "folder", "program")
 
+    def require_proxy(self) -> None:
+        if self.kind not in ("folder", "program"):
+            raise UsageError(f"{self} is not a proxy; give your own program, or your lab's folder")
+
     @property
     def typed(self) -> str:
         """A way to type it."""

@@ -22,6 +22,19 @@ Reading = Generator[str, None, Result]
 class Head:
     status: int
     fields: dict[str, str]  # By name, in lower case. A repeated field's values are joined.
+    lines: tuple[tuple[str, str], ...] = ()  # The same names and values, not joined.
+
+
+def head_of(text: bytes, status: int = 0) -> Head:
+    """A request's has no status."""
+    if re.search(rb"(?<!\r)\n", text):
+        raise FailedError(f"each line of a head must end in \\r\\n, and got {shown(text)}")
+    found = re.findall(r"\n([^:\r]+):([^\r]*)", text.decode("latin-1"))
+    lines = tuple((name.lower(), value.strip()) for name, value in found)
+    fields: dict[str, str] = {}
+    for name, value in lines:
+        fields[name] = f"{fields[name]}, {value}" if name in fields else value
+    return Head(status, fields, lines)
 
 
 class Input:
@@ -44,13 +57,7 @@ class Input:
         head = yield from self.take(end.end())
         if not (found := re.match(rb"HTTP/1\.[01] (\d{3})(?: [^\n]*)?\r?\n", head)):
             raise FailedError(f"a reply must start like 'HTTP/1.1 200 OK', and got {shown(head)}")
-        if re.search(rb"(?<!\r)\n", head):
-            raise FailedError(f"each line of a head must end in \\r\\n, and got {shown(head)}")
-        fields: dict[str, str] = {}
-        for name, value in re.findall(r"\n([^:\r]+):([^\r]*)", head.decode("latin-1")):
-            name, value = name.lower(), value.strip()
-            fields[name] = f"{fields[name]}, {value}" if name in fields else value
-        return Head(int(found[1]), fields)
+        return head_of(head, int(found[1]))
 
     def body(self, head: Head) -> Reading[bytes]:
         """It may end in any of the three ways of RFC 9112, section 6.3."""
@@ -108,10 +115,10 @@ def shown(data: bytes | bytearray) -> str:
     return repr(bytes(data[:100]))[1:] + more
 
 
-def difference(got: bytes, expected: bytes) -> str:
+def difference(got: bytes, expected: bytes, source: str = "the file") -> str:
     pairs = enumerate(zip(got, expected, strict=False))
     at = next((index for index, (a, b) in pairs if a != b), min(len(got), len(expected)))
     return (
-        f"the body has {len(got):,} bytes and the file has {len(expected):,}; from byte {at:,}, "
-        f"the body has {shown(got[at : at + 20])} and the file has {shown(expected[at : at + 20])}"
+        f"the body has {len(got):,} bytes and {source} has {len(expected):,}; from byte {at:,}, "
+        f"the body has {shown(got[at : at + 20])} and {source} has {shown(expected[at : at + 20])}"
     )

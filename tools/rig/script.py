@@ -4,7 +4,7 @@ Run alone, a script is a check, which raises FailedError. Under the recorder it 
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from tools.rig.far_end import backlog
 from tools.rig.loop import Loop
 from tools.rig.server import Server
 from tools.rig.site import Site
+from tools.rig.upstream import Upstream
 from tools.setup.errors import FailedError
 
 PATIENCE_SECONDS = 5  # For any one thing that a client waits for.
@@ -51,6 +52,7 @@ class Script:
         site: Site | None = None,
         patience: float | None = None,
         watcher: Watcher | None = None,
+        upstreams: Sequence[Upstream] = (),
     ) -> None:
         self.server, self._site, self._watcher = server, site, watcher
         self.patience = patience or PATIENCE_SECONDS
@@ -59,6 +61,10 @@ class Script:
         self.sleeps = "S"  # The states in which a thread has done what it can.
         self.now: Callable[[], float] = watcher.now if watcher else time.time
         self.loop = Loop(watcher.look if watcher else None)
+        self.upstreams = upstreams  # If the server is a proxy.
+        for upstream in upstreams:
+            upstream.serve_in(self.loop, self.now)
+            self.others.append(upstream.history)
         self._background: list[Background] = []
         self._has_hung = self._spins = False
         self.begin()

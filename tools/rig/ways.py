@@ -21,6 +21,9 @@ class Setup:
     idle_seconds: int | None = None
     certificate: Path | None = None  # Serve over TLS. The file holds the key too.
     stage_flags: dict[str, int] = field(default_factory=dict)
+    # For a proxy, which is started as the lab own-proxy says.
+    upstreams: tuple[str, ...] = ()  # Each is HOST:PORT.
+    environment: dict[str, str] = field(default_factory=dict)
     # What a peer is tuned for.
     connections: int = 1024  # The most that it must hold at once.
     file_bytes: int = 0  # The size of the file that will be asked for.
@@ -45,7 +48,9 @@ Way = Callable[[Setup, Path], Launch | None]
 
 
 def like_a_stage(program: Path, flags: Sequence[str], *, is_ours: bool) -> Way:
-    def way(setup: Setup, _folder: Path) -> Launch:
+    def way(setup: Setup, _folder: Path) -> Launch | None:
+        if setup.upstreams:
+            return None
         port = setup.port or (0 if is_ours else ports.unused())
         wanted = {
             "--port": port,
@@ -83,18 +88,21 @@ def with_a_port(program: Path, flags: Sequence[str], *, shares_it: bool) -> Way:
 
     def way(setup: Setup, _folder: Path) -> Launch | None:
         port = setup.port if setup.port and shares_it else ports.unused()
-        return _in_the_root([program, port, *flags], port, setup)
+        return _in_the_root([program, port, *setup.upstreams, *flags], port, setup)
 
     return way
 
 
 def with_no_port(program: Path, flags: Sequence[str]) -> Way:
-    return lambda setup, _folder: _in_the_root([program, *flags], ports.unused(), setup)
+    def way(setup: Setup, _folder: Path) -> Launch | None:
+        return None if setup.upstreams else _in_the_root([program, *flags], ports.unused(), setup)
+
+    return way
 
 
 def _in_the_root(command: Command, port: int, setup: Setup) -> Launch | None:
     environment = {"IDLE_SECONDS": str(setup.idle_seconds or LONG_IDLE_SECONDS)}
-    launch = Launch(command, port, folder=setup.root, environment=environment)
+    launch = Launch(command, port, folder=setup.root, environment=environment | setup.environment)
     return launch if _is_plain(setup) else None
 
 

@@ -30,6 +30,7 @@ PROGRAMS = {
     "gdb": "gdb",
     "golang-go": "go",
     "graphviz": "dot",
+    "haproxy": "haproxy",
     "iproute2": "ss",
     "make": "make",
     "nginx": "nginx",

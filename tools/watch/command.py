@@ -69,12 +69,13 @@ def run(args: argparse.Namespace) -> int:
     if args.case is not None and (args.scene or args.record is not None):
         raise UsageError("--case goes with neither --scene nor --record")
     args.scene = args.scene or DEFAULT_SCENE
-    if args.case is not None:
-        args.scene = runner.case_named(args.case).name
     if args.record is not None:
         return _record_for_the_book(args)
     folder = Path(os.path.expanduser(args.out)) if args.out else BUILD / "watch"
     servers = naming.resolve_all(args.stages, args.binary, args.server_flags)
+    if args.case is not None:
+        lab = runner.lab_of(servers[0] if servers else None)
+        args.scene = runner.case_named(args.case, lab).full_name
     _check(servers, args.scene)
     _prepare(folder)
     binaries = [word for typed in args.binary for word in ("--binary", typed)]

@@ -174,4 +174,5 @@ def _of_case(case: Case) -> Scene:
         levels_site.prepared,
         is_crowd=case.is_crowd,
         memory_bytes=verdict.MEMORY_BYTES,
+        upstreams=case.upstreams,
     )

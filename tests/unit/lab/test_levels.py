@@ -10,7 +10,7 @@ import pytest
 
 from tools.lab import catalog, mistakes, starter
 from tools.levels import reading
-from tools.levels.runner import LEVELS
+from tools.levels.runner import SERVER_LEVELS as LEVELS
 from tools.rig import building, launch, naming
 from tools.rig.ways import Setup
 from tools.setup.paths import DOCS, ROOT

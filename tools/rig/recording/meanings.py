@@ -22,6 +22,7 @@ NOT_CLIENTS = (
     "pipe",
     "epoll",
     "ring",
+    "socket",
     "output",
     "",
 )

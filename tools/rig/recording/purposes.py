@@ -10,6 +10,8 @@ WAITS = {
 }
 
 CALLS = {
+    "socket": "make a socket",
+    "connect": "open a connection",
     "accept": "take a new connection",
     "getsockname": "ask for the local address",
     "getpeername": "ask for the client's address",

@@ -16,6 +16,7 @@ from tools.rig.recording.reader import Reader
 from tools.rig.recording.tracer import MAX_LOG_BYTES, LogFullError, Tracer, traced
 from tools.rig.script import Script
 from tools.rig.site import Site
+from tools.rig.upstream import listening
 from tools.rig.ways import Setup
 from tools.setup.errors import FailedError, UsageError
 
@@ -35,23 +36,29 @@ class Scene:
     owners: Mapping[str, str] = field(default_factory=dict)  # The client that each file is for.
     is_crowd: bool = False  # It has thousands of connections.
     memory_bytes: int | None = None
+    upstreams: int = 0  # For a proxy.
 
 
 def record(subject: Subject, scene: Scene) -> Recording:
     """Builds the server first."""
     if scene.setup.protocol != "http" and (subject.has_one_page or subject.kind == "folder"):
         raise UsageError(f"{subject} has no {scene.setup.protocol}")
+    if scene.upstreams:
+        subject.require_proxy()
     program = building.built(subject)
     with ExitStack() as cleanup:
         served = cleanup.enter_context(scene.site())
         if subject.kind == "program" and scene.setup.page:
             site.link_current_folder(served.root)
         setup = replace(scene.setup, root=served.root if scene.setup.protocol == "http" else None)
+        upstreams = cleanup.enter_context(listening(scene.upstreams))
+        setup = replace(setup, upstreams=tuple(upstream.address for upstream in upstreams))
         options = launch.Options(memory_bytes=scene.memory_bytes)
         tracer = cleanup.enter_context(traced(program, setup, options, not scene.is_crowd))
         if not tracer.server:
             return _recording_of_start_up(str(subject), tracer)
-        script = cleanup.enter_context(Script(tracer.server, served, watcher=tracer))
+        script = Script(tracer.server, served, watcher=tracer, upstreams=upstreams)
+        cleanup.enter_context(script)
         listeners = set(tracer.server.descriptors())
         failure = ""
         with suppress(LogFullError):
@@ -87,6 +94,7 @@ def _shown(clients: list[Client]) -> list[Client]:
 def _namer(script: Script, shown: list[Client], listeners: set[str], scene: Scene) -> strace.Namer:
     ports = {one.port: IDLE if one.history.name == IDLE else OTHER for one in script.clients}
     ports |= {one.port: one.history.name for one in shown}
+    ports |= {upstream.port: upstream.name for upstream in script.upstreams}
     # In a crowd strace gives only a socket's inode, and we ask the kernel whose it is.
     inodes = dict.fromkeys(listeners, "listener")
     for client in shown:
@@ -101,7 +109,13 @@ def _namer(script: Script, shown: list[Client], listeners: set[str], scene: Scen
             return f"{number}<output>"
         if scene.is_crowd and description.startswith("socket:"):
             return f"{number}<{inodes.get(description, OTHER)}>"
-        return f"{number}<{strace.role(description, ports)}>"
+        role = strace.role(description, ports)
+        is_unconnected = (
+            role in ("client", "listener") and f":{script.server.port}]" not in description
+        )
+        if script.upstreams and is_unconnected:  # It may be for either side.
+            role = "socket"
+        return f"{number}<{role}>"
 
     return name
 
@@ -110,6 +124,7 @@ def _read(
     title: str, script: Script, tracer: Tracer, name: strace.Namer, scene: Scene, end: float
 ) -> Recording:
     names = [OTHER, *(client.history.name for client in script.clients)]
+    names += [upstream.name for upstream in script.upstreams]
     owners = {**{each: each for each in names}, **scene.owners}
     root = re.compile(re.escape(str(script.site.root.parent)) + "/?")
     calls = [replace(one, arguments=root.sub("", one.arguments)) for one in tracer.calls(name)]
