@@ -14,11 +14,12 @@ from tools.bench.context import Bench, new_bench
 from tools.bench.plan import Experiment, Suite
 from tools.bench.progress import Progress
 from tools.bench.results import SuiteResults
-from tools.bench.suites import SUITES
+from tools.bench.suites import SUITES, herd
 from tools.bench.trial import why_calls_are_uncounted
 from tools.rig import building, naming, processes
 from tools.rig.launch import Program
 from tools.rig.peers import PEERS
+from tools.setup import stages
 from tools.setup.errors import FailedError, LadderError, UnavailableError, UsageError, say
 
 
@@ -148,9 +149,17 @@ def _plan(suite: Suite, common: Bench, choices: Choices, absent: dict[str, str])
         notes=list(dict.fromkeys(bench.notes)),
         configs=dict(bench.configs),
         named={name: one.typed for name, one in choices.added.items() if not one.is_the_users},
-        flags=bench.flags,
+        flags=[*bench.flags, *_flags(suite, choices)],
+        narrowed=choices.stages != stages.all_stages(),
     )
     return Planned(bench, experiments, described)
+
+
+def _flags(suite: Suite, choices: Choices) -> list[str]:
+    flags = ["--rounds", str(choices.rounds)] if choices.rounds else []
+    if choices.processes and suite is herd.SUITE:
+        flags += ["--processes", str(choices.processes)]
+    return flags
 
 
 def _with_work(planned: list[Planned]) -> list[Planned]:

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 
 from tools.bench import doubts, metrics, stats, tables
-from tools.bench.results import Cell, MissingResultError, Results, SuiteResults, by_case
+from tools.bench.results import Case, Cell, MissingResultError, Results, SuiteResults, by_case
 from tools.bench.suites import SUITES
 from tools.bench.tables import Table
 from tools.setup.errors import UsageError
 
 UNCOMPARED = ("requests",)  # A quick run makes fewer, of the same kind.
+OTHER_SHARE_NOTE = (
+    "The servers had different shares of a core, so there is no ratio. Compare the order of the "
+    "contenders, not the figures."
+)
 
 
 def compare(a: Results, b: Results) -> list[tuple[str, Table]]:
@@ -40,23 +44,40 @@ def _circumstances(a: SuiteResults, b: SuiteResults) -> Table:
 
 
 def _cases(a: SuiteResults, b: SuiteResults) -> Iterator[tuple[str, Table]]:
-    partners = {_identity(cell): cell for cell in b.cells}
     for cells in by_case(a.cells):
-        pairs = [(cell, partners[_identity(cell)]) for cell in cells if _identity(cell) in partners]
+        partners = {cell.contender: cell for cell in _same_case(cells[0].case, b)}
+        pairs = [(cell, partners[cell.contender]) for cell in cells if cell.contender in partners]
         if not pairs:
             continue
         for name in _metrics(a.name, [cell for pair in pairs for cell in pair]):
-            rows = [
-                [x.contender, tables.entry(x, name), tables.entry(y, name), _ratio(x, y, name)]
-                for x, y in pairs
-            ]
             title = f"{a.name}: {metrics.describe(cells[0].case)}: {metrics.metric(name).heading}"
-            both = [cell for pair in pairs for cell in pair]
-            yield title, tables.with_notes(["Contender", "A", "B", "A against B"], rows, both)
+            yield title, _table(pairs, name)
 
 
-def _identity(cell: Cell) -> tuple[str, frozenset[tuple[str, str | int]]]:
-    return cell.contender, frozenset(i for i in cell.case.items() if i[0] not in UNCOMPARED)
+def _same_case(case: Case, suite: SuiteResults) -> list[Cell]:
+    """With the same share of a core if the suite has that, and otherwise with another."""
+    for ignored in (UNCOMPARED, (*UNCOMPARED, "share")):
+        for cells in by_case(suite.cells):
+            if _without(ignored, cells[0].case) == _without(ignored, case):
+                return cells
+    return []
+
+
+def _without(keys: tuple[str, ...], case: Case) -> Case:
+    return {key: value for key, value in case.items() if key not in keys}
+
+
+def _table(pairs: list[tuple[Cell, Cell]], metric: str) -> Table:
+    both = [cell for pair in pairs for cell in pair]
+    rows = [[a.contender, tables.entry(a, metric), tables.entry(b, metric)] for a, b in pairs]
+    ours, theirs = (metrics.share_of(cell.case) for cell in pairs[0])
+    if ours != theirs:
+        table = tables.with_notes(["Contender", f"A, {ours}", f"B, {theirs}"], rows, both)
+        table.notes.insert(0, OTHER_SHARE_NOTE)
+        return table
+    for row, (a, b) in zip(rows, pairs, strict=True):
+        row.append(_ratio(a, b, metric))
+    return tables.with_notes(["Contender", "A", "B", "A against B"], rows, both)
 
 
 def _metrics(suite: str, cells: list[Cell]) -> list[str]:

@@ -23,6 +23,12 @@ PROBE = BUILD / "bench" / "http-probe"
 WRK_SCRIPT = Path(__file__).with_name("wrk.lua")
 PERCENTILES = "percentiles.csv"
 MAX_HEAD_BYTES = 4096
+AB_LINES = (
+    "Time taken for tests:",
+    "Complete requests:",
+    "Failed requests:",
+    "Requests per second:",
+)
 LATENCIES = ("mean_us", "p50_us", "p90_us", "p99_us", "max_us")
 
 Reading = dict[str, float]  # Has "requests", and for a measured run "rate" and "errors".
@@ -35,6 +41,7 @@ class Load:
     timeout: float
     threads: int = 0  # How many CPUs it can keep busy; 0 if it is not meant to saturate the server.
     untimed: int = 0  # Requests that it sends beyond those that it reports.
+    quoted: tuple[str, ...] = ()  # How the lines of its output begin that the results keep.
 
 
 def run(command: Command, timeout: float, folder: Path | None = None) -> Ended:
@@ -66,7 +73,7 @@ def ab(server: Server, resource: Resource, requests: int, clients: int, keep: bo
     flags = ["-q", *["-k"] * keep, "-s", "10", "-n", str(requests), "-c", str(clients)]
     # ab prints whole milliseconds; only the file of -e has the fractions.
     command = ["ab", *flags, "-e", PERCENTILES, server.url(resource.target)]
-    return Load(command, read, _patience(requests), threads=1)
+    return Load(command, read, _patience(requests), threads=1, quoted=AB_LINES)
 
 
 def wrk(

@@ -170,6 +170,10 @@ def axis(key: str) -> str:
     return AXES.get(key, key.capitalize())
 
 
+def share_of(case: Case) -> str:
+    return describe({"share": case["share"]}) if "share" in case else "no limit on CPU"
+
+
 def describe(case: Case) -> str:
     """Such as "ab, 4 KiB, 8 clients"."""
     phrases = [

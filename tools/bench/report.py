@@ -5,18 +5,20 @@ import html
 import io
 from pathlib import Path
 
-from tools.bench import metrics, rerun, scoreboard, stats, tables, views
+from tools.bench import answer, metrics, rerun, scoreboard, stats, tables, views
 from tools.bench.results import LOAD, Results, SuiteResults, by_case
 from tools.bench.suites import SUITES
 from tools.bench.sweep import sections as sweep_sections
-from tools.bench.tables import Table, tag
+from tools.bench.tables import tag
 
 HOW_TO_READ = (
     "Each figure is the median of several rounds; ± is half the distance between the quartiles, "
     "which the whiskers in the charts mark. A ratio divides two contenders' figures round by "
     "round, and a tie means that the two were about equal. n/a means that a figure could not be "
-    "measured."
+    f"measured. {tables.BEST_NOTE}"
 )
+PRINTABLE_COLUMNS = 7  # Of figures, across A4.
+FLAGS = ("load_bound", "share_missed")  # These show as a mark, or as a void cell.
 
 
 def sections(results: SuiteResults) -> list[views.Section]:
@@ -45,7 +47,7 @@ def to_html(results: Results) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>I/O Ladder benchmark report</title><style>{style}</style></head>
 <body><h1>I/O Ladder benchmark report</h1>
-{tag("p", HOW_TO_READ)}{warning if voids else ""}<nav>{links}</nav>
+{warning if voids else ""}{_answer(results)}{tag("p", HOW_TO_READ)}<nav>{links}</nav>
 {suites}
 </body></html>
 """
@@ -69,13 +71,19 @@ def to_csv(results: Results) -> str:
     return file.getvalue()
 
 
+def _answer(results: Results) -> str:
+    table = answer.table(results)
+    return tag("h2", answer.TITLE) + table.html() if table.rows else ""
+
+
 def _suite(index: int, results: SuiteResults) -> str:
     summary = SUITES[results.name].summary if results.name in SUITES else ""
     size = "Quick run" if results.quick else "Full run"
+    effort = f"{tables.rounds(results.cells)} in {results.seconds:.0f} s"
     parts = [
         f'<h2 id="suite-{index}">{html.escape(results.name)}</h2>',
         tag("p", f"Measures {summary}." if summary else ""),
-        tag("p", f"{size} of commit {results.commit}, {results.date}, in {results.seconds:.0f} s."),
+        tag("p", f"{size} of commit {results.commit}, {results.date}: {effort}."),
         *(tag("aside", line) for line in remarks(results)),
         _scoreboard(results) if results.name == scoreboard.SUITE else "",
         *(_section(section, results) for section in sections(results)),
@@ -89,7 +97,7 @@ def _suite(index: int, results: SuiteResults) -> str:
 def _scoreboard(results: SuiteResults) -> str:
     board = scoreboard.Scoreboard(results)
     steps = "".join(tag("li", step) for step in board.steps())
-    return _titled(scoreboard.TITLE, f"{_wide(board.table())}<ul>{steps}</ul>")
+    return _titled(scoreboard.TITLE, f"{board.table().html()}<ul>{steps}</ul>")
 
 
 def _section(section: views.Section, results: SuiteResults) -> str:
@@ -101,18 +109,23 @@ def _section(section: views.Section, results: SuiteResults) -> str:
     if any(cell.values(section.metric) for cell in section.cells):
         chart = charts.both_forms(*curves.forms(section.cells, section.metric, section.across))
         figure = f"<figure>{chart}</figure>"
-    again = tag("small", rerun.invitation(results, section.cells))
-    return _titled(section.title, f"{figure}{_wide(section.table)}<p>{again}</p>")
+    again = tag(
+        "small", f"{tables.rounds(section.cells)}. {rerun.invitation(results, section.cells)}"
+    )
+    return _titled(section.title, f"{figure}{section.table.html()}<p>{again}</p>")
 
 
 def _every_figure(results: SuiteResults) -> str:
     parts = []
     for cells in by_case(results.cells):
-        names = dict.fromkeys(name for cell in cells for name in cell.runs if name != "load_bound")
+        names = dict.fromkeys(name for cell in cells for name in cell.runs if name not in FLAGS)
         if "cpu_us" in names:
             names.setdefault("syscalls")
-        table = tables.of_case(cells, list(names))
-        parts.append(tag("h4", metrics.describe(cells[0].case)) + _wide(table))
+        parts.append(tag("h4", f"{metrics.describe(cells[0].case)}; {tables.rounds(cells)}"))
+        for start in range(0, len(names) or 1, PRINTABLE_COLUMNS):
+            parts.append(
+                tables.of_case(cells, list(names)[start : start + PRINTABLE_COLUMNS]).html()
+            )
     return "\n".join(parts)
 
 
@@ -131,10 +144,6 @@ def _commands(results: SuiteResults) -> str:
     for name, config in results.configs.items():
         parts += [tag("h4", name), tag("pre", config)]
     return "\n".join(parts)
-
-
-def _wide(table: Table) -> str:
-    return f'<div class="wide">{table.html()}</div>'
 
 
 def _titled(title: str, content: str) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 from tools.setup.errors import LadderError, UsageError
 from tools.setup.paths import DOCS
 
-FORMAT = 2  # Format 1 has no `unable` and no `named`.
+# Format 2 has no `quoted`, `flags` or `narrowed`, and format 1 no `unable` or `named` either.
+FORMAT = 3
 FILE_NAME = "results.json"
 REFERENCE = DOCS / "results" / FILE_NAME
 MAX_FILE_BYTES = 64 << 20
@@ -35,6 +36,7 @@ class Cell:
     commands: dict[str, str] = field(default_factory=dict)
     void: str | None = None  # Why none of its figures may be used.
     unable: str | None = None  # Why the contender cannot take this load, which is no fault.
+    quoted: list[str] = field(default_factory=list)  # The load's own words, in the median round.
 
     def add(self, figures: Figures) -> None:
         rounds = max(map(len, self.runs.values()), default=0)
@@ -64,6 +66,7 @@ class SuiteResults:
     configs: dict[str, str] = field(default_factory=dict)  # The peers' configuration files.
     named: dict[str, str] = field(default_factory=dict)  # What --stages took, for a variant.
     flags: list[str] = field(default_factory=list)  # Others that it takes to repeat the run.
+    narrowed: bool = False  # Whether the user left some stages out.
     cells: list[Cell] = field(default_factory=list)
 
     def select(self, *contenders: str, **case: str | int) -> list[Cell]:
@@ -146,6 +149,7 @@ def _read_suite(stored: dict[str, Any]) -> SuiteResults:
     for cell in suite.cells:
         numbers = [v for values in cell.runs.values() for v in values if v is not None]
         named = all(isinstance(value, str | int) for value in cell.case.values())
-        if not (named and isinstance(cell.contender, str) and all(map(math.isfinite, numbers))):
+        worded = all(isinstance(text, str) for text in (cell.contender, *cell.quoted, *suite.flags))
+        if not (named and worded and all(map(math.isfinite, numbers))):
             raise ValueError(f"bad cell for {cell.contender}")
     return suite

@@ -62,10 +62,12 @@ class _Runner:
         self.lasting = lasting
         self.watch = watch
         self.has_warned = False
+        self._quotes: dict[str, list[tuple[float, list[str]]]] = {}  # With each round's rate.
 
     def run(self, experiment: Experiment, shuffler: random.Random) -> None:
         entries = [(each, Cell(each.name, experiment.case)) for each in experiment.contenders]
         self.results.cells += [cell for _, cell in entries]
+        self._quotes.clear()
         title = f"{self.results.name}: {metrics.describe(experiment.case)}"
         # Everyone runs once in each round, in a new order, so that a slow minute hits all alike.
         for number in range(1, experiment.rounds + 1):
@@ -82,6 +84,12 @@ class _Runner:
             self.progress.warn(warning)
             self.has_warned = True
 
+    def _quote_median_round(self, cell: Cell, trial: Trial) -> None:
+        if trial.quoted:
+            rounds = self._quotes.setdefault(cell.contender, [])
+            rounds.append((trial.figures["rate"] or 0, trial.quoted))
+            _, cell.quoted = sorted(rounds)[len(rounds) // 2]
+
     def _run_once(self, experiment: Experiment, contender: Contender, cell: Cell) -> None:
         share = int(experiment.case.get("share", 0)) % 100  # A whole core needs no limit.
         trial = Trial(self.bench, contender, not cell.runs, self.lasting, share)
@@ -89,6 +97,7 @@ class _Runner:
             experiment.run(trial)
             cell.add(trial.figures)
             _check_share(cell, experiment.rounds)
+            self._quote_median_round(cell, trial)
         except UnavailableError as error:
             self.results.skipped[contender.name] = trial.scrub(str(error))
             self.progress.warn(f"going on without {contender.name}: {error}")

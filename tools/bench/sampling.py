@@ -13,7 +13,7 @@ from tools.setup import packages
 from tools.setup.errors import FailedError, UnableError
 
 CONNECTIONS = 100
-AB_REQUESTS = 5000
+AB_REQUESTS = 3000
 WRK_SECONDS = 0.4
 # A clock, not a hardware counter, which virtual machines often lack.
 RECORD = ["record", "-e", "cpu-clock", "-F", "4999", "-g", "--no-buildid"]
@@ -52,8 +52,9 @@ def measure(trial: Trial, load: Load) -> list[flame.Stack]:
     # The server's CPUs, not its threads: a thread that serves one request ends before its own
     # first sample is due.
     perf, cpus = packages.find_perf() or "perf", ",".join(map(str, trial.placement.server))
-    earlier = set(psutil.pids())
-    trial.run(load, [perf, *RECORD, "-C", cpus, "-o", "samples", "--"])
+    with trial.watching():  # For the same share of a core.
+        earlier = set(psutil.pids())
+        trial.run(load, [perf, *RECORD, "-C", cpus, "-o", "samples", "--"])
     script = loads.run([perf, "script", "-i", "samples", "-F", "pid,ip,sym"], 120, trial.folder)
 
     def is_the_servers(pid: int) -> bool:

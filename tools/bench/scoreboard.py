@@ -75,28 +75,24 @@ class Scoreboard:
         for name, row in zip(self.rows, rows, strict=True):
             for index, column in enumerate(self.columns, 1):
                 row[index] += f" {self.mark(name, column) or ' '}"
+        for index, column in enumerate(self.columns, 1):
+            cells = [self.cell(name, column) for name in self.rows]
+            alike = [cell if cell and cell.case.get("file") != OWN_PAGE else None for cell in cells]
+            table.mark_best(index, alike, column.metric)
         table.notes[:0] = [LEGEND] * bool(self._above and self._judges) + [self.loads()]
         table.notes += [OWN_PAGE_NOTE] * any("†" in text for row in rows for text in row[1:])
         return table
 
     def loads(self) -> str:
-        cases = [metrics.describe(cells[0].case) for cells in by_case(self.results.cells)]
+        cases = [
+            f"{metrics.describe(cells[0].case)} ({tables.rounds(cells)})"
+            for cells in by_case(self.results.cells)
+        ]
         return f"CPU is the server's, for each request. The loads: {'; '.join(cases)}."
 
     def steps(self) -> list[str]:
         """A sentence for each step, or none if the figures cannot be trusted."""
         return [self._step(name) for name in self._above if self._judges]
-
-    def best(self, column: Column) -> list[str]:
-        """The best in the column, and then those that are not clearly behind it."""
-        cells = {name: self.cell(name, column) for name in self.rows}
-        measured = {name: c for name, c in cells.items() if c and c.values(column.metric)}
-        order = sorted(
-            measured,
-            key=lambda name: stats.summary(measured[name], column.metric).median,
-            reverse=metrics.metric(column.metric).better == "higher",
-        )
-        return [n for n in order if _clear_ratio(measured[n], measured[order[0]], column) is None]
 
     def _change(self, name: str, column: Column) -> float | None:
         if name not in self._above or not self._judges:

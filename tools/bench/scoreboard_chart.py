@@ -11,7 +11,10 @@ from tools.bench import charts, scoreboard, stats
 from tools.bench.scoreboard import Column, Scoreboard
 
 COLOURS = {scoreboard.BETTER: "#2da44e", scoreboard.WORSE: "#e5534b", "": "#8a949e"}
-KEY = "Green and + is clearly better than the stage above; red and - is clearly worse."
+KEY = (
+    "Bold is the best in its column; green and + is clearly better than the stage above; "
+    "red and - is clearly worse."
+)
 NARROW_COLUMNS = 2
 
 
@@ -23,8 +26,9 @@ def draw(board: Scoreboard, narrow: bool = False) -> str:
     with matplotlib.rc_context(charts.SETTINGS):
         figure = Figure((charts.NARROW_INCHES if narrow else 8.2, height), layout="constrained")
         panels = list(figure.subplots(bands, across, sharey=True, squeeze=False).flat)
-        for axes, column in zip(panels, board.columns, strict=False):
-            _draw_column(axes, board, column)
+        best = board.table().best
+        for index, (axes, column) in enumerate(zip(panels, board.columns, strict=False), 1):
+            _draw_column(axes, board, column, [row for row, at in best if at == index])
         for unused in panels[len(board.columns) :]:
             unused.remove()
         panels[0].set_yticks(range(len(board.rows)), map(scoreboard.label, board.rows))
@@ -33,7 +37,7 @@ def draw(board: Scoreboard, narrow: bool = False) -> str:
         return charts.to_svg(figure, f"{scoreboard.TITLE} {KEY}")
 
 
-def _draw_column(axes: Axes, board: Scoreboard, column: Column) -> None:
+def _draw_column(axes: Axes, board: Scoreboard, column: Column, best_rows: list[int]) -> None:
     longest = 0.0
     for row, name in enumerate(board.rows):
         cell, mark = board.cell(name, column), board.mark(name, column)
@@ -42,7 +46,7 @@ def _draw_column(axes: Axes, board: Scoreboard, column: Column) -> None:
             axes.barh(row, median, height=0.8, color=COLOURS[mark], alpha=0.4 if mark else 0.2)
             longest = max(longest, median)
         text = f"{board.entry(name, column)} {mark}".strip()
-        weight = "bold" if mark else "normal"
+        weight = "bold" if row in best_rows else "normal"
         axes.annotate(
             text, (0, row), (3, 0), textcoords="offset points", va="center", weight=weight
         )

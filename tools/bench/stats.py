@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass
 from typing import Literal
 
-from tools.bench.metrics import number
+from tools.bench import metrics
 from tools.bench.results import Cell, MissingResultError
 
 MIN_ROUNDS = 3  # With fewer, nothing is known of the noise.
@@ -40,7 +40,7 @@ class Ratio(Summary):
 
 
 def times(factor: float) -> str:
-    return f"{factor:.2f}x" if 0.1 <= factor < 10 else f"{number(factor)}x"
+    return f"{factor:.2f}x" if 0.1 <= factor < 10 else f"{metrics.number(factor)}x"
 
 
 def summarise(values: list[float]) -> Summary:
@@ -57,6 +57,15 @@ def summary(cell: Cell, metric: str) -> Summary:
         why = f"is void: {cell.void}" if cell.void else f"has no {metric}"
         raise MissingResultError(f"{cell.contender} at {cell.case} {why}")
     return summarise(values)
+
+
+def ranked(cells: list[Cell], metric: str) -> list[Cell]:
+    """Those that have the metric, from the best median to the worst."""
+    return sorted(
+        (cell for cell in cells if cell.values(metric)),
+        key=lambda cell: summary(cell, metric).median,
+        reverse=metrics.metric(metric).better == "higher",
+    )
 
 
 def ratio(cell: Cell, baseline: Cell, metric: str) -> Ratio:

@@ -19,6 +19,7 @@ LOAD_BOUND_NOTE = (
 NOISY_FROM = 0.3  # Half the distance between the quartiles, over the median.
 FEW_ROUNDS_NOTE = f"With fewer than {stats.MIN_ROUNDS} rounds, nothing is known of the noise."
 ONE_RUN_NOTE = "Each figure is from one run, so it is not a median, and its noise is unknown."
+BEST_NOTE = "Bold is the best figure in its column, which may be ahead only by chance."
 BASELINES = ("nginx", "zeromq", "03-epoll")  # The first that is present; else the first row.
 
 
@@ -27,23 +28,47 @@ class Table:
     headings: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
+    best: set[tuple[int, int]] = field(default_factory=set)  # The row and column of each.
+    is_prose: bool = False  # It holds words, which are aligned to the left and may wrap.
 
     def markdown(self) -> str:
         def line(texts: list[str]) -> str:
-            return "| " + " | ".join(map(as_markdown, texts)) + " |\n"
+            return "| " + " | ".join(texts) + " |\n"
 
-        rule = "|:--|" + "--:|" * (len(self.headings) - 1) + "\n"
+        rows = [[as_markdown(text) for text in row] for row in self.rows]
+        for row, column in self.best:
+            rows[row][column] = f"**{rows[row][column]}**"
+        head = line([as_markdown(heading) for heading in self.headings])
+        rule = "|:--|" + (":--|" if self.is_prose else "--:|") * (len(self.headings) - 1) + "\n"
         notes = "".join(f"\n{as_markdown(note)}\n" for note in self.notes)
-        return line(self.headings) + rule + "".join(map(line, self.rows)) + notes
+        return head + rule + "".join(map(line, rows)) + notes
 
     def html(self) -> str:
+        """The table scrolls if it is too wide, and its notes do not."""
+
         def entry(text: str) -> str:
             return f'<td class="void">{VOID}</td>' if text == VOID else tag("td", text)
 
+        entries = [[entry(text) for text in row] for row in self.rows]
+        for row, column in self.best:
+            entries[row][column] = f"<td>{tag('strong', self.rows[row][column])}</td>"
         head = "".join(tag("th", heading) for heading in self.headings)
-        rows = "\n".join(f"<tr>{''.join(map(entry, row))}</tr>" for row in self.rows)
+        rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in entries)
         notes = "".join(f"<p>{tag('small', note)}</p>" for note in self.notes)
-        return f"<table><thead><tr>{head}</tr></thead>\n<tbody>{rows}</tbody></table>{notes}"
+        table = f"<table><thead><tr>{head}</tr></thead>\n<tbody>{rows}</tbody></table>"
+        return f'<div class="{"prose" if self.is_prose else "wide"}">{table}</div>{notes}'
+
+    def mark_best(self, column: int, cells: Sequence[Cell | None], metric: str) -> None:
+        """`cells` has the column's cell in each row."""
+        order = stats.ranked([cell for cell in cells if cell], metric)
+        if len(order) < 2 or not metrics.metric(metric).better:
+            return
+        if doubts.of(order[0], metric) or (metric == "rate" and stats.load_bound(order[0])):
+            return
+        shown = [entry(cell, metric, spread=False) for cell in order]
+        level = order[: shown.count(shown[0])]  # A reader cannot tell these apart.
+        if len(level) < len(order):
+            self.best |= {(row, column) for row, cell in enumerate(cells) if cell in level}
 
 
 def tag(name: str, text: object) -> str:
@@ -89,8 +114,9 @@ def ratio_entry(cell: Cell | None, baseline: Cell | None, metric: str) -> str:
         return "baseline"
     if doubts.of(cell, metric) or doubts.of(baseline, metric):
         return doubts.IN_DOUBT
+    is_bound = metric == "rate" and (stats.load_bound(cell) or stats.load_bound(baseline))
     try:
-        return str(stats.ratio(cell, baseline, metric))
+        return str(stats.ratio(cell, baseline, metric)) + LOAD_BOUND * is_bound
     except MissingResultError:
         return UNAVAILABLE
 
@@ -111,6 +137,8 @@ def of_case(
         for row, cell in zip(rows, cells, strict=True):
             row.append(ratio_entry(cell, baseline, shown[0]))
     table = with_notes(headings, rows, cells)
+    for column, name in enumerate(shown, 1):
+        table.mark_best(column, cells, name)
     if baseline:
         table.notes += _pairing_note(cells, baseline, shown[0])
     return table
@@ -148,7 +176,11 @@ def across(
         else:
             rows.append([name, *(entry(row.get(at), metric, spread) for at in levels)])
     headings = [metrics.axis(key), *(metrics.level(key, at) for at in levels)]
-    return with_notes(headings, rows, cells)
+    table = with_notes(headings, rows, cells)
+    if not against:
+        for column, at in enumerate(levels, 1):
+            table.mark_best(column, [row.get(at) for row in series.values()], metric)
+    return table
 
 
 def by_level(cells: list[Cell], shown: Sequence[str], key: str) -> Table:
@@ -190,6 +222,13 @@ def with_notes(headings: list[str], rows: list[list[str]], cells: list[Cell]) ->
         rows,
         [LOAD_BOUND_NOTE] * marked + doubted + rounds_note(cells) + voids + unable_notes(cells),
     )
+
+
+def rounds(cells: list[Cell]) -> str:
+    """Such as "5 rounds", or "3 to 9 rounds"."""
+    counts = {len(values) for cell in cells if not cell.void for values in cell.runs.values()}
+    least, most = min(counts, default=0), max(counts, default=0)
+    return f"{least} to " * (least < most) + f"{most} round" + "s" * (most != 1)
 
 
 def rounds_note(cells: list[Cell]) -> list[str]:

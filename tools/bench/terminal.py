@@ -33,8 +33,11 @@ def show(title: str, table: Table) -> None:
         width = max(map(len, [*heading.split(), *(row[index] for row in table.rows)]))
         width = max(width, min(len(heading), 8))
         grid.add_column(_text(heading), justify="right" if index else "left", width=width)
-    for row in table.rows:
-        grid.add_row(*map(_text, row))
+    entries = [[_text(text) for text in row] for row in table.rows]
+    for row, column in table.best:
+        entries[row][column].stylize("bold")
+    for texts in entries:
+        grid.add_row(*texts)
     console = _console()
     console.print(Text("\n").append(_text(title)), style="bold", soft_wrap=True)
     needed = sum(column.width or 0 for column in grid.columns) + 2 * len(grid.columns)

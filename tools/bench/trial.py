@@ -59,6 +59,7 @@ class Trial:
         self.figures: Figures = {}
         self.commands: dict[str, str] = {}
         self.notes: list[str] = []
+        self.quoted: list[str] = []  # From the load's own output.
         self.config = ""
         self.meter: Meter | None = None  # Of the server, unless the user started it.
         self.folder = _emptied(bench.scratch / "run")
@@ -124,6 +125,7 @@ class Trial:
         worker_ns = Meter(worker).read().cpu_ns if worker else 0
         with self.watching() as readings:
             reading, ended = self.run(load)
+        self.quoted = [line for line in ended.output.splitlines() if line.startswith(load.quoted)]
         load_seconds = ended.cpu_seconds
         if worker:
             load_seconds += (Meter(worker).read().cpu_ns - worker_ns) / 1e9
@@ -133,6 +135,9 @@ class Trial:
         self.figures |= {"load_cpu_us": 1e6 * load_seconds / served, "load_busy": load_busy}
         if readings:
             self._add_servers_figures(readings, served, ended.seconds)
+        if self.share and (cpu_us := self.figures.get("cpu_us")):
+            # The load's own clock leaves out the time that it takes to start and to report.
+            self.figures["share_used"] = cpu_us * reading["rate"] / 1e4
         server_busy = self.figures.get("server_busy", 0)
         if load.threads and server_busy is not None:
             bound = is_load_bound(load_busy, server_busy, self.placement.shared)

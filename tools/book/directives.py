@@ -30,6 +30,9 @@ DIRECTIVES: dict[str, Directive] = {
     "scoreboard": figures.scoreboard_picture,
     "steps": figures.steps,
     "fastest": figures.fastest,
+    "ab": figures.ab,
+    "rising": figures.rising,
+    "leading": figures.leading,
     "machine": figures.machine,
     "commit": figures.commit,
 }

@@ -3,11 +3,14 @@
 Keyword arguments that a directive does not name are conditions, such as file=4K.
 """
 
+import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 from tools.bench import (
+    answer,
     charts,
     cost_chart,
     doubts,
@@ -54,7 +57,13 @@ def ratio(suite: str, metric: str, ours: str, theirs: str, *, expect: str = "", 
 
 
 def table(
-    suite: str, shown: str, *contenders: str, across: str = "", against: str = "", **case: str
+    suite: str,
+    shown: str,
+    *contenders: str,
+    across: str = "",
+    against: str = "",
+    best: str = "",
+    **case: str,
 ) -> Block:
     cells, names = _cells(suite, contenders, case), shown.split(",")
     for name in names:
@@ -75,6 +84,8 @@ def table(
         what = metric.against(against) if against else metric.heading
     else:
         raise LadderError("a table across a condition shows one metric, or one contender")
+    if best != "bold":
+        drawn.best.clear()
     drawn.notes.insert(0, _conditions(suite, cells, across))
     rows, *notes = drawn.markdown().strip().split("\n\n")
     plain = f"**{what}**\n\n" * bool(what) + f"{rows}\n\n{_small(drawn.notes)}"
@@ -100,14 +111,16 @@ def chart(suite: str, metric: str, *contenders: str, across: str = "", **case: s
 
 
 def costs(*contenders: str, **case: str) -> Html:
-    """The scoreboard's CPU times, split by the shares that the suite `cost` found."""
+    """The scoreboard's CPU times, split by the parts that the suite `cost` found."""
     cells = _cells("cost", contenders, case)
     scaled = []
     for cell in cells:
-        [total] = _suite(scoreboard.SUITE).select(cell.contender, **cell.case)
+        [total] = _suite(scoreboard.SUITE).select(cell.contender, load=cell.case["load"])
         scaled.append(replace(cell, runs={**cell.runs, "cpu_us": total.runs["cpu_us"]}))
     forms = (cost_chart.draw(scaled), cost_chart.draw(scaled, narrow=True))
-    note = "The scoreboard's times for 4 KiB, split by perf's samples."
+    timed, sampled = metrics.share_of(total.case), metrics.share_of(cells[0].case)
+    note = f"The scoreboard's times for 4 KiB, with {timed}, split by perf's samples"
+    note += "." if sampled == timed else f", which were taken with {sampled}."
     return _captioned(*forms, [f"{note} {_source('cost', cells)}"])
 
 
@@ -124,25 +137,64 @@ def steps() -> Block:
 
 
 def fastest() -> Block:
-    """For each column of the scoreboard, who is best, and who is not clearly behind."""
-    board = Scoreboard(_suite(scoreboard.SUITE))
-    rows = []
-    for column in board.columns:
-        first, *others = map(scoreboard.label, best := board.best(column))
-        if board.entry(best[0], column).endswith(tables.LOAD_BOUND):
-            continue  # It would rank the load generator.
-        close = ", ".join(name[:2] if name in board.stages else name for name in others)
-        rows.append([column.phrase[0].upper() + column.phrase[1:], first, close or "none"])
-    text = tables.Table(["At", "Best figure", "Not clearly behind it"], rows).markdown()
-    return Block(text.replace("--:|", ":--|"))
+    """For each kind of load, who is best, with what figure and by what margin."""
+    drawn = answer.table(results.load(results.REFERENCE))
+    rows = replace(drawn, notes=[]).markdown()
+    site = f'<div class="answer" markdown>\n\n{rows}\n</div>\n\n{answer.NOTE}\n{{ .caption }}'
+    return Block(site, f"{rows}\n{_small(drawn.notes)}")
+
+
+def ab(*contenders: str) -> Block:
+    """The scoreboard's ab command, and what ab itself said of each contender."""
+    cells = [_cell(scoreboard.SUITE, name, {"load": "ab"}) for name in contenders]
+    if not cells or not all(cell.quoted and not cell.void for cell in cells):
+        raise LadderError("name contenders of which the results have ab's output")
+    command = re.sub(r"^taskset -c \S+ ", "", cells[0].commands["load"])
+    said = ["\n".join([f"# {cell.contender}", *cell.quoted]) for cell in cells]
+    shown = "\n\n".join(["```text\n$ " + command, *said]) + "\n```"
+    note = (
+        f"Each is the median of {tables.rounds(cells)}. "
+        f"The server had {metrics.share_of(cells[0].case)}. {_source(scoreboard.SUITE, cells)}"
+    )
+    caption = f"{tables.as_markdown(note)}\n{{ .caption }}"
+    return Block(f"{shown}\n\n{caption}", f"{shown}\n\n{_small([note])}")
+
+
+def rising(suite: str, *contenders: str, **case: str) -> str:
+    """The end of a sentence: whether each contender serves more requests than the one before."""
+    cells = [_cell(suite, name, case) for name in contenders]
+    if any(map(stats.load_bound, cells[:-1])):
+        return "these figures cannot tell, because ab was the limit"
+    steps = [stats.ratio(ours, theirs, "rate") for theirs, ours in pairwise(cells)]
+    verdicts = {step.verdict for step in steps}
+    if "more" in verdicts:
+        verdict = "it holds" if len(verdicts) == 1 else "it holds in part"
+    else:
+        verdict = "it does not hold" if verdicts & {"less", "tie"} else "the noise hides the answer"
+    each = (f"to {name[:2]}, {step}" for name, step in zip(contenders[1:], steps, strict=True))
+    return f"{verdict}. The steps are: {'; '.join(each)}"
+
+
+def leading(suite: str, ours: str, theirs: str, **case: str) -> str:
+    """The end of a sentence: with how many clients `ours` serves more requests, or fewer."""
+    levels, series = tables.grid(_cells(suite, (ours, theirs), case), "clients")
+    found: dict[str, list[str]] = {}
+    for clients in levels:
+        pair = series[ours][clients], series[theirs][clients]
+        verdict = stats.ratio(*pair, "rate").verdict
+        words = {"more": "ahead", "less": "behind"}.get(verdict, "not clearly different")
+        if all(map(stats.load_bound, pair)):
+            words = "limited by ab"
+        found.setdefault(words, []).append(str(clients))
+    return "is " + "; ".join(f"{words} at `-c` {', '.join(at)}" for words, at in found.items())
 
 
 def machine(suite: str) -> Block:
     """Where, when and with what a suite was measured."""
     run = _suite(suite)
     facts = {"date": run.date, "commit": run.commit, **run.machine, **run.versions}
-    text = tables.Table(["Measured with", ""], [*map(list, facts.items())]).markdown()
-    return Block(text.replace("--:|", ":--|", 1))  # Words, so aligned to the left.
+    text = tables.Table(["Measured with", ""], [*map(list, facts.items())], is_prose=True)
+    return Block(text.markdown())
 
 
 def commit(suite: str) -> str:

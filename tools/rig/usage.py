@@ -171,19 +171,14 @@ def kernel_mib() -> float:
     return (fields["KernelStack"] + fields["SUnreclaim"]) / 1024
 
 
-def cpu_clock(pid: int) -> int | None:
-    """Unlike the files in /proc, a process's clock is in nanoseconds and includes threads that have
-    ended. io_uring's workers are threads of the process, so it includes them too.
-    """
-    clock = ctypes.c_int()
-    return clock.value if libc.clock_getcpuclockid(pid, ctypes.byref(clock)) == 0 else None
-
-
 def _add_process(usage: Usage, pid: int) -> None:
-    if (clock := cpu_clock(pid)) is None:
+    # Unlike the files in /proc, a process's clock is in nanoseconds and includes threads that have
+    # ended. io_uring's workers are threads of the process, so it includes them too.
+    clock = ctypes.c_int()
+    if libc.clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
         return
     try:
-        usage.cpu_ns += time.clock_gettime_ns(clock)
+        usage.cpu_ns += time.clock_gettime_ns(clock.value)
     except OSError:  # It has just gone.
         return
     usage.pids.add(pid)

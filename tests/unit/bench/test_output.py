@@ -24,7 +24,7 @@ def test_results_come_back_as_they_were_saved(tmp_path, make_suite):
     [
         ("", "damaged"),
         ("[]", "damaged"),
-        ('{"format":3}', "has format 3"),
+        ('{"format":4}', "has format 4"),
         (
             '{"format":1,"suites":[{"name":"x","cells":'
             '[{"contender":"a","case":{},"runs":{"rate":["9"]}}]}]}',
@@ -76,6 +76,7 @@ def test_tables(make_suite):
         ["03-epoll", "11.0 ±5%", "n/a", "0.50x"],
         ["nginx", "22.0 ±5%", "n/a", "baseline"],
     ]
+    assert table.best == {(0, 1)} and "| **11.0 ±5%** |" in table.markdown()
     assert tables.across(suite.select("nginx"), "cpu_us", "file", spread=False).markdown() == (
         "| File | 4 KiB | 25 KiB |\n|:--|--:|--:|\n| nginx | 22.0 | 44.0 |\n"
     )
@@ -111,6 +112,13 @@ def test_the_command_under_a_table_measures_everyone_in_it(make_suite, shown, fl
     names = ["03-epoll", "03-epoll --file read", "05-io-uring", "nginx", "h2o"]
     suite = make_suite(dict.fromkeys(names, (1, 2, 3)))
     assert rerun.command(suite, suite.select(*shown)) == f"./ladder bench keepalive{flags}"
+
+
+def test_the_command_has_the_rounds_and_leaves_out_whoever_was_left_out(make_suite):
+    suite = make_suite({"03-epoll": [1]}, "overview", flags=["--rounds", "1"], narrowed=True)
+    assert rerun.command(suite, suite.cells).endswith(
+        "overview --rounds 1 --stages 03 --peers none"
+    )
 
 
 def test_asking_for_what_is_absent_or_ambiguous_is_an_error(make_suite):
@@ -170,5 +178,24 @@ def test_compare_matches_cells_and_warns_of_another_machine(make_suite):
         compare.compare(Results({a.name: a}), Results({"idle": b}))
 
 
+def test_compare_gives_no_ratio_between_different_shares_of_a_core(make_suite):
+    a, b = make_suite(CPU), make_suite(CPU)
+    for cell in a.cells:
+        cell.case["share"] = 25
+    _, (_, first), _ = compare.compare(Results({a.name: a}), Results({b.name: b}))
+    assert first.headings == ["Contender", "A, 25% of a core", "B, no limit on CPU"]
+    assert first.notes == [compare.OTHER_SHARE_NOTE]
+
+
+@pytest.mark.parametrize(("number", "more"), [(1, {}), (2, {"unable": None})])
+def test_an_older_format_opens_whole(tmp_path, number, more):
+    case = {"load": "long ab", "file": "page"}
+    cell = {"contender": "a", "case": case, "runs": {"rate": [9876]}, "void": None, **more}
+    stored = {"format": number, "suites": [{"name": "http", "cells": [cell]}]}
+    (tmp_path / "results.json").write_text(json.dumps(stored))
+    [section] = report.sections(results.load(tmp_path).suite("http"))
+    assert section.table.rows[0][:2] == ["a", "9,876"]
+
+
 def test_the_format_is_stated(make_suite):
-    assert json.loads(results.to_json(Results({"keepalive": make_suite(CPU)})))["format"] == 2
+    assert json.loads(results.to_json(Results({"keepalive": make_suite(CPU)})))["format"] == 3

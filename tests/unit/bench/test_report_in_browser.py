@@ -18,11 +18,14 @@ const charts = [...page.querySelectorAll("svg")].filter(svg => svg.getBoundingCl
 const size = text => parseFloat(getComputedStyle(text).fontSize) *
   text.ownerSVGElement.getBoundingClientRect().width / text.ownerSVGElement.viewBox.baseVal.width;
 const texts = charts.flatMap(svg => [...svg.querySelectorAll("text")]);
+const tables = [...page.querySelectorAll(".wide")].filter(box => box.scrollWidth > box.clientWidth);
+tables.forEach(box => box.scrollLeft = box.scrollWidth);
 document.body.textContent = JSON.stringify({
   figures: page.querySelectorAll("figure").length,
   charts: charts.length,
   width: page.documentElement.scrollWidth,
   right: Math.max(...texts.map(text => text.getBoundingClientRect().right)),
+  names: Math.min(...tables.map(box => box.querySelector("td").getBoundingClientRect().left)),
   smallest: Math.min(...texts.map(size)),
 });
 """
@@ -47,6 +50,7 @@ def chromium(folder, text, *flags):
 
 def test_paper_has_the_machine_and_the_end_of_every_row(stored, page, tmp_path):
     on_a4 = page.replace("</style>", "@page { size: A4; }</style>", 1)
+    on_a4 = on_a4.replace("<details><summary>Every figure", "<details open><summary>Every figure")
     chromium(tmp_path, on_a4, f"--print-to-pdf={tmp_path}/report.pdf")
     printed = subprocess.check_output(
         ["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True
@@ -54,9 +58,8 @@ def test_paper_has_the_machine_and_the_end_of_every_row(stored, page, tmp_path):
     printed = re.sub(r"\s", "", printed)
     for suite in stored.suites.values():
         assert f"kernel{suite.machine['kernel']}" in printed
-        for section in report.sections(suite):
-            for row in section.table.rows:
-                assert re.sub(r"\s", "", "".join(row)) in printed
+    for row in re.findall(r"<tr><td>.*</tr>", page):
+        assert html.unescape(re.sub(r"<.*?>|\s", "", row)) in printed
 
 
 def test_every_chart_fits_a_phone_and_can_be_read(page, tmp_path):
@@ -66,3 +69,4 @@ def test_every_chart_fits_a_phone_and_can_be_read(page, tmp_path):
     seen = json.loads(re.search(r'>(\{"figures.*\})<', dumped)[1])
     assert seen["charts"] == seen["figures"] > 0
     assert max(seen["width"], seen["right"]) <= PHONE_PIXELS and seen["smallest"] >= 10
+    assert seen["names"] >= 0, "a name has scrolled out of view"

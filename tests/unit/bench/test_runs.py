@@ -152,6 +152,17 @@ def test_a_cell_is_void_if_half_of_its_rounds_had_another_share(bench, used, voi
     assert void in cell.void if void else cell.void is None
 
 
+def test_the_loads_own_words_are_kept_from_the_median_round(bench):
+    rates = iter([30, 50, 10, 40, 20])
+
+    def report(trial):
+        trial.figures["rate"] = rate = next(rates)
+        trial.quoted = [f"rate {rate}"]
+
+    [cell] = run(bench, Experiment({}, [Contender("a")], report, 5, 1)).cells
+    assert cell.quoted == ["rate 30"]
+
+
 def test_an_interruption_keeps_the_finished_cells(bench):
     def interrupt(trial):
         raise KeyboardInterrupt

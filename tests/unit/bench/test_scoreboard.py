@@ -1,7 +1,7 @@
 import pytest
 
-from tools.bench import busy, report, scoreboard_chart, terminal
-from tools.bench.results import Cell, Results, SuiteResults
+from tools.bench import answer, busy, report, scoreboard_chart, terminal
+from tools.bench.results import OWN_PAGE, Cell, Results, SuiteResults
 from tools.bench.scoreboard import COLUMNS, WITH_CACHE, WITHOUT_CACHE, Scoreboard
 from tools.setup.stages import all_stages
 
@@ -37,7 +37,29 @@ def test_only_a_clear_change_is_marked(column, second, mark):
 
 def test_a_rate_that_the_load_generator_set_is_not_marked():
     board = Scoreboard(two_stages(RATE, [100] * 3, [200] * 3, load_bound=[1] * 3))
-    assert board.mark("03-epoll", RATE) == "" and board.best(RATE) == ["03-epoll", "02-thread-pool"]
+    assert board.mark("03-epoll", RATE) == "" and not board.table().best
+    [row] = answer.table(Results({"overview": board.results})).rows
+    assert row[1:] == ["unknown", "n/a", "The load generator was the limit"]
+
+
+def test_the_answer_has_the_load_the_figure_and_the_margin():
+    results = suite(
+        ("01-thread-per-connection", "ab", {"rate": [10, 10, 10]}),
+        ("02-thread-pool", "ab", {"rate": [50, 50, 50]}),
+        ("03-epoll", "ab", {"rate": [99, 101, 98]}),
+        ("nginx", "ab", {"rate": [100, 100, 100]}),
+        ("binary:mine", "ab", {"rate": [900, 900, 900]}),
+    )
+    results.cells[-1].case["file"] = OWN_PAGE
+    assert answer.table(Results({"overview": results})).rows == [
+        [
+            "Requests/s under ab (ab; 3 rounds)",
+            "nginx",
+            "100",
+            "Not clearly ahead of 03; 2.00x better than 02",
+        ]
+    ]
+    assert Scoreboard(results).table().best == {(3, 1)}
 
 
 def test_each_step_has_a_sentence_and_the_cache_is_a_step_of_its_own():
@@ -57,7 +79,7 @@ def test_each_step_has_a_sentence_and_the_cache_is_a_step_of_its_own():
         "but worse in the broker's round trip (3.00x).",
         "06-io-uring-tuned, against 06 without its cache, is not clearly different.",
     ]
-    assert board.columns == [RATE, AB_CPU, ECHO] and board.best(AB_CPU) == ["nginx"]
+    assert board.columns == [RATE, AB_CPU, ECHO]
 
 
 def test_a_busy_machine_gets_a_warning_in_place_of_verdicts(capsys):

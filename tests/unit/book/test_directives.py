@@ -184,6 +184,26 @@ def test_a_case_that_the_scoreboard_has_gives_only_ratios(tmp_path, monkeypatch)
             directive("keepalive", "cpu_us", "nginx", file="4K")
 
 
+def test_a_claim_is_judged_from_the_rates(tmp_path, monkeypatch):
+    rates = {"01-a": (10, 10, 90), "02-b": (20, 10, 90), "03-c": (40, 5, 90)}
+    cells = [
+        results.Cell(name, {"clients": clients}, {"rate": [rate] * 3, "load_bound": [rate // 90]})
+        for name, each in rates.items()
+        for clients, rate in zip((1, 8, 64), each, strict=True)
+    ]
+    run = results.Results({"http": results.SuiteResults("http", cells=cells)})
+    monkeypatch.setattr(results, "REFERENCE", tmp_path / "claims.json")
+    results.REFERENCE.write_text(results.to_json(run))
+    assert [figures.rising("http", *rates, clients=count) for count in ("1", "8", "64")] == [
+        "it holds. The steps are: to 02, 2.00x; to 03, 2.00x",
+        "it does not hold. The steps are: to 02, tie (1.00x); to 03, 0.50x",
+        "these figures cannot tell, because ab was the limit",
+    ]
+    assert figures.leading("http", "03-c", "02-b") == (
+        "is ahead at `-c` 1; behind at `-c` 8; limited by ab at `-c` 64"
+    )
+
+
 def test_figures_come_from_the_results(reference):
     assert figures.figure("http", "cpu_us", "nginx", clients="8") == "160&nbsp;µs"
     assert figures.ratio("http", "cpu_us", "03-epoll", "nginx", clients="8") == "0.50x"

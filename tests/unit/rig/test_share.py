@@ -27,7 +27,7 @@ LAUNCHER = f"""
 import signal, sys
 from tools.rig import processes, share
 server = processes.Process(processes.pinned([{CPU}], [sys.executable, "-c", "while True: pass"]))
-with share.limited(server, {CPU}, 5):
+with share.limited(server, {CPU}, 10):
     print(flush=True)
     signal.pause()
 """

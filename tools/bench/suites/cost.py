@@ -17,8 +17,9 @@ def plan(bench: Bench) -> list[Experiment]:
         bench.notes.append(f"{reason}.")
         return []
     contenders = bench.contenders("http", bench.if_wanted(overview.WITHOUT_CACHE))
+    share = runs.small_server(bench)
     return [
-        Experiment(case, contenders, partial(run, case=case), 1 if bench.quick else 3, 1.8)
+        Experiment(case | share, contenders, partial(run, case=case), 1 if bench.quick else 3, 2.2)
         for case in sampling.cases("4K")
     ]
 

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from tools.bench import loads
 from tools.bench.contenders import ASK_SECONDS, FILES, KEEP_ALIVE, LENGTH, MANY
-from tools.bench.results import OWN_PAGE
-from tools.bench.trial import Trial
+from tools.bench.context import Bench
+from tools.bench.results import OWN_PAGE, Case
+from tools.bench.trial import Trial, why_no_share
 from tools.rig import site
 from tools.rig.script import Script, fetch, request
 from tools.rig.server import Server
@@ -17,12 +18,25 @@ from tools.setup.errors import FailedError, UnableError
 Run = Callable[[Trial], None]
 
 CONNECTIONS = 100
+SHARE = 20  # Percent of a core. ab needs over three times as much CPU as the best server.
 WARM_UP_REQUESTS = 400
 COUNTED_REQUESTS = 1000
 COUNTED_SECONDS = 0.3
 WRK_MAX_THREADS = 16
 PIPELINE_DEPTH = 16
 SINGLE_THREAD_COUNT = ("00-qt-baseline", "01-thread-per-connection", "url")  # No --threads.
+
+
+def small_server(bench: Bench) -> Case:
+    """The condition that makes the server the limit, and not the load; or none, with a note."""
+    if reason := why_no_share(bench):
+        bench.notes.append(f"No share of a core was set, because {reason}.")
+        return {}
+    bench.notes.append(
+        f"A server with {SHARE}% of a core stands for a smaller machine. That makes it the limit, "
+        "and not the load generator."
+    )
+    return {"share": SHARE}
 
 
 @contextmanager
