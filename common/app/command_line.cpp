@@ -113,6 +113,19 @@ void Flags::text(const std::string& name, const std::string& placeholder,
              [&value](const std::string& text) { value = text; });
 }
 
+void Flags::texts(const std::string& name, const std::string& placeholder,
+                  std::vector<std::string>& values, const std::string& help) {
+  const std::string initial = fmt::format("{}", fmt::join(values, ","));
+  add_repeated_option(*app_, name, placeholder, initial, help, [&values](const Texts& given) {
+    values.clear();
+    for (const std::string& text : given) {
+      for (const std::string& part : CLI::detail::split(text, ',')) {
+        values.push_back(CLI::detail::trim_copy(part));
+      }
+    }
+  });
+}
+
 void CommandLine::argument(const std::string& name, std::optional<std::string>& value,
                            const std::string& help) {
   app_->add_option_function<std::string>(

@@ -9,8 +9,8 @@
 
 namespace ladder {
 
-/// A program's flags, or those of one of its commands. A thin cover over CLI11, which is too slow
-/// to compile for more than one source file to include it.
+/// A program's flags, or those of one of its commands. A thin wrapper around CLI11, which is too
+/// slow to compile for more than one source file to include it.
 class CommandLine : public Flags {
  public:
   /// `--version` names `product`, or without one the program.

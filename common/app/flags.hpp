@@ -27,6 +27,9 @@ class Flags {
   /// The same, for a flag with no default.
   void text(const std::string& name, const std::string& placeholder,
             std::optional<std::string>& value, const std::string& help);
+  /// Any number of texts, in order. The user repeats the flag, or puts commas between them.
+  void texts(const std::string& name, const std::string& placeholder,
+             std::vector<std::string>& values, const std::string& help);
   /// One of `choices`, which are in lower case. The first is the default.
   void choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
               const std::string& help);

@@ -2,23 +2,11 @@
 
 #include <new>
 
+#include "net/ended_session.hpp"
 #include "net/spare_memory.hpp"
 
 namespace ladder {
 namespace {
-
-class EndedSession final : public Session {
- public:
-  EndedSession() { close(); }
-  Output output() override { return {}; }
-  void sent(std::size_t /*bytes*/) override {}
-
- private:
-  Step plan(TimePoint /*now*/) override { return {}; }
-  void on_input(std::string_view /*bytes*/) override {}
-  void on_end_of_input() override {}
-  void on_stop() override {}
-};
 
 class GuardedService final : public Service {
  public:

@@ -18,6 +18,7 @@
 #include "net/heap.hpp"
 #include "net/log.hpp"
 #include "net/spare_memory.hpp"
+#include "net/work_pool.hpp"
 #include "tls/service.hpp"
 
 namespace ladder {
@@ -86,8 +87,8 @@ void check_file_flag(const Command& command, const std::string& flag) {
   }
 }
 
-// glibc gives each thread a heap of its own, which is faster. But under a limit, what a crowd has
-// left free in one heap is lost to the others, and the thread that accepts might never find enough.
+// glibc gives each thread a heap of its own, which is faster. But under a limit, what is free in
+// one heap is of no use to the others, and the thread that accepts might never find enough.
 void share_one_heap_if_memory_is_limited() {
   for (const auto resource : {RLIMIT_DATA, RLIMIT_AS}) {
     rlimit limit{};
@@ -133,6 +134,12 @@ std::size_t connections_that_fit(const ServerFlags& flags) {
   return fit;
 }
 
+void check_room_for_one_client(const Protocol& protocol, std::size_t max_connections) {
+  if (max_connections > protocol.outgoing_per_client) return;
+  throw UsageError(fmt::format("each client of {} needs {} connections; raise --max-connections",
+                               protocol.name, 1 + protocol.outgoing_per_client));
+}
+
 }  // namespace
 
 int Program::run(int argc, const char* const* argv, const std::vector<Protocol>& protocols,
@@ -173,10 +180,12 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
     const Address address = resolve(flags.host, static_cast<std::uint16_t>(flags.port)).front();
     if (!has_threads && threads_given) say("--threads has no effect on this stage");
     const std::size_t max_connections = connections_that_fit(flags);
-    ConnectionLimit limit(max_connections);
+    check_room_for_one_client(command.protocol, max_connections);
+    ConnectionLimit limit(max_connections, command.protocol.outgoing_per_client);
     stop_signal_fd();  // from here on, SIGINT and SIGTERM stop the server in good order
     serve({address, flags.threads, threads_given, max_connections, limit, *service,
            service_for_a_thread, flags.defer_accept == "on", flags.cache_bytes > 0});
+    WorkPool::shared().finish();
   });
 }
 

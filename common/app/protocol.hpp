@@ -43,6 +43,9 @@ struct Protocol {
   bool client_speaks_first = false;
   /// Whether it ever uses Output::file. If not, a stage refuses its flag for how to read files.
   bool sends_files = true;
+  /// How many outgoing connections each client needs. That share of `--max-connections` is kept
+  /// for them, so that clients cannot take it all. With 0, they get what the clients have left.
+  std::size_t outgoing_per_client = 0;
 };
 
 /// A stage's entry point. It reads the command line, serves until SIGINT or SIGTERM, and returns

@@ -22,26 +22,26 @@ std::atomic<TimePoint> first_signal = never;
 static_assert(decltype(first_signal)::is_always_lock_free, "a signal handler must take no lock");
 
 // One request to stop may come as two signals: timeout(1) signals its child, then the whole group.
-constexpr Duration same_request = std::chrono::milliseconds(100);
+constexpr Duration same_request_time = std::chrono::milliseconds(100);
 
-// Connections end within `stop_time`. This is for what no deadline can end, such as a read from a
-// disk that does not answer.
-constexpr itimerval last_resort{.it_value = {.tv_sec = 4, .tv_usec = 800'000}};
+// The program exits this long after the signal. Connections end sooner, within `stop_time`, but no
+// deadline can end a job on the pool, or a read from a disk that does not answer.
+constexpr itimerval forced_exit_time{.it_value = {.tv_sec = 4, .tv_usec = 800'000}};
 
 // A handler may run between any two instructions of any thread, so these make only system calls.
 void on_signal(int signal) {
   const TimePoint now = Clock::now();
   if (TimePoint first = never; !first_signal.compare_exchange_strong(first, now)) {
-    if (now - first > same_request) ::_exit(128 + signal);
+    if (now - first > same_request_time) ::_exit(128 + signal);
     return;
   }
   const int saved_errno = errno;
-  ::setitimer(ITIMER_REAL, &last_resort, nullptr);
+  ::setitimer(ITIMER_REAL, &forced_exit_time, nullptr);
   ::eventfd_write(stop_fd, 1);
   errno = saved_errno;
 }
 
-void on_last_resort(int /*signal*/) {
+void on_forced_exit(int /*signal*/) {
   constexpr std::string_view line = "some connections did not end in time; exiting without them\n";
   pollfd error{.fd = STDERR_FILENO, .events = POLLOUT};  // a full pipe would block the write
   if (::poll(&error, 1, 0) > 0) std::ignore = ::write(STDERR_FILENO, line.data(), line.size());
@@ -66,7 +66,7 @@ int install() {
   stop_fd = check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd");
   handle(SIGINT, on_signal);
   handle(SIGTERM, on_signal);
-  handle(SIGALRM, on_last_resort);
+  handle(SIGALRM, on_forced_exit);
   std::atexit([] { std::signal(SIGALRM, SIG_IGN); });    // a sanitizer's last checks take a while
   change_mask(SIG_UNBLOCK, {SIGINT, SIGTERM, SIGALRM});  // a program inherits its parent's mask
   // A write to a closed connection raises SIGPIPE, which kills. sendfile() and AIO writes have no

@@ -41,7 +41,8 @@ void announce(const Listener& listener) {
   std::fflush(stdout);
 }
 
-// A thread without memory could not even say so. It tells this one, which has a reserve.
+// The new thread reports whether it has memory, and this one prints the message. To print needs
+// memory too, and only this thread has a reserve yet.
 std::jthread start_thread(std::function<void()> body) {
   try {
     std::promise<bool> result;

@@ -16,7 +16,7 @@ std::size_t usable_cpus();
 void announce(const Listener& listener);
 
 /// Starts a thread that the server cannot do without. If it cannot be started, or `body` throws,
-/// the whole program ends with a message, where the other threads would have carried on lame.
+/// the whole program ends with a message, since the other threads could not do its work.
 std::jthread start_thread(std::function<void()> body);
 
 /// Runs `body` on this thread, and ends the program in the same way if it throws.

@@ -4,6 +4,7 @@
 
 #include "http/handler.hpp"
 #include "http/request_log.hpp"
+#include "net/surroundings.hpp"
 
 namespace ladder::http {
 namespace {
@@ -136,7 +137,9 @@ bool HttpSession::gather_reply() {
 void HttpSession::accept_request(const Request& request) {
   Reply& reply = reply_.emplace(request.method == "HEAD");
   answer(request, files_, reply);
-  if (settings_.log) log_request(request.line, reply.status(), reply.body_size());
+  if (settings_.log) {
+    log_request(request.line, reply.status(), reply.body_size(), surroundings().peer_address());
+  }
 
   http_1_0_ = request.http_1_0;
   if (abandons_body(request, reply.status()) || ends_connection(request, reply.status())) {
@@ -159,7 +162,9 @@ void HttpSession::accept_request(const Request& request) {
 void HttpSession::reject_request(const Request& request, const Refusal& refusal) {
   Reply& reply = reply_.emplace(request.method == "HEAD");
   refuse(refusal, reply);
-  if (settings_.log) log_request(request.line, reply.status(), reply.body_size());
+  if (settings_.log) {
+    log_request(request.line, reply.status(), reply.body_size(), surroundings().peer_address());
+  }
   after_reply_ = AfterReply::linger;
   send_reply();
 }

@@ -12,7 +12,7 @@ namespace ladder::http {
 namespace {
 
 // Even if each byte is escaped, the line fits in PIPE_BUF, and so reaches a pipe in one piece.
-constexpr std::size_t max_logged_bytes = 1000;
+constexpr std::size_t max_logged_bytes = 960;
 
 // Anything else could forge a line, end the quotation, or give orders to a terminal.
 bool is_inert(char c) {
@@ -27,7 +27,8 @@ std::array<char, 4> escaped(unsigned char byte) {
 
 }  // namespace
 
-void log_request(std::string_view request_line, Status status, std::uint64_t body_bytes) {
+void log_request(std::string_view request_line, Status status, std::uint64_t body_bytes,
+                 const std::optional<Address>& client) {
   fmt::basic_memory_buffer<char, PIPE_BUF> line;
   const fmt::appender out(line);
   fmt::format_to(out, "[{}] \"", current_date_text());
@@ -38,8 +39,10 @@ void log_request(std::string_view request_line, Status status, std::uint64_t bod
       line.append(escaped(c));
     }
   }
-  fmt::format_to(out, "{}\" {} {}\n", request_line.size() > max_logged_bytes ? "..." : "",
+  fmt::format_to(out, "{}\" {} {}", request_line.size() > max_logged_bytes ? "..." : "",
                  static_cast<int>(status), body_bytes);
+  if (client) fmt::format_to(out, " {}", client->to_string());
+  line.push_back('\n');
   write_log({line.data(), line.size()});
 }
 

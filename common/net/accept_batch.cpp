@@ -5,7 +5,7 @@
 namespace ladder {
 
 std::size_t AcceptBatch::size(TimePoint now) {
-  // To ask the kernel costs a system call, and a loop that is back this soon is keeping up.
+  // A loop that is back within a millisecond is keeping up, so we save the system call.
   if (now - last_asked_ < std::chrono::milliseconds(1)) return 1;
   last_asked_ = now;
   return std::clamp<std::size_t>(listener_.waiting_per_thread(), 1, largest);

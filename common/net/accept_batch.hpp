@@ -6,11 +6,11 @@
 
 namespace ladder {
 
-/// How many connections one event loop accepts in a turn. For one thread.
+/// How many connections one event loop accepts between two waits. For one thread.
 ///
-/// One a turn is too few for a busy loop: with turns of 10 ms, the last of 1,000 new clients would
-/// wait 10 s. All that are waiting is too many, for the other threads would get none. So a loop
-/// takes its share of the listener's queue.
+/// One is too few for a busy loop: if it comes back every 10 ms, the last of 1,000 new clients
+/// waits 10 s. All that are waiting is too many, because the other threads would get none. So a
+/// loop takes its share of the listener's queue.
 class AcceptBatch {
  public:
   static constexpr std::size_t largest = 256;

@@ -58,4 +58,19 @@ Address local_address(int socket) {
   return address;
 }
 
+// getpeername() fails once the peer has sent a reset, so a client could keep its address out of a
+// log. SO_PEERNAME still answers. It refuses a size that is too large, so we try IPv4's first.
+std::optional<Address> remote_address(int socket) {
+  Address address{.size = sizeof(sockaddr_in)};
+  const auto ask = [&] {
+    return ::getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &address.storage, &address.size) == 0;
+  };
+  if (!ask()) return std::nullopt;
+  if (address.family() == AF_INET) return address;
+
+  address.size = sizeof(sockaddr_in6);
+  if (address.family() == AF_INET6 && ask()) return address;
+  return std::nullopt;
+}
+
 }  // namespace ladder

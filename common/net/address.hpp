@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,5 +27,7 @@ std::vector<Address> resolve(std::string host, std::uint16_t port);
 
 /// The address that `socket` is bound to.
 Address local_address(int socket);
+/// The address at the other end of a TCP socket.
+std::optional<Address> remote_address(int socket);
 
 }  // namespace ladder

@@ -20,7 +20,12 @@ class ConnectionLimit {
   /// The right to one connection, given back when it is destroyed.
   using Slot = std::unique_ptr<ConnectionLimit, GiveBack>;
 
-  explicit ConnectionLimit(std::size_t connections) : most_(connections) {}
+  /// Of the `connections`, it keeps `outgoing_per_client` for each client's outgoing ones. With 0,
+  /// both kinds draw on one count.
+  explicit ConnectionLimit(std::size_t connections, std::size_t outgoing_per_client = 0)
+      : most_(connections / (1 + outgoing_per_client)), outgoing_per_client_(outgoing_per_client) {
+    if (outgoing_per_client > 0) outgoing_ = std::make_unique<ConnectionLimit>(connections - most_);
+  }
 
   /// An empty Slot means that the server is full. Take one before accepting, so that a client
   /// for whom there is no room waits in the listener's queue.
@@ -34,12 +39,18 @@ class ConnectionLimit {
     return Slot(this);
   }
 
+  /// The same for an outgoing connection.
+  Slot take_outgoing() { return outgoing_ ? outgoing_->take() : take(); }
+  std::size_t outgoing_per_client() const { return outgoing_per_client_; }
+
  private:
-  static constexpr std::size_t connections_worth_sweeping = 32;
+  static constexpr std::size_t closes_before_a_sweep = 32;
 
   const std::size_t most_;
+  const std::size_t outgoing_per_client_;
+  std::unique_ptr<ConnectionLimit> outgoing_;  // if they have a count of their own
   std::atomic<std::size_t> taken_ = 0;
-  Sweeper sweeper_{connections_worth_sweeping};
+  Sweeper sweeper_{closes_before_a_sweep};
 };
 
 }  // namespace ladder

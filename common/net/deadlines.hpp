@@ -12,7 +12,7 @@ namespace ladder {
 /// When an event loop must next look at each of its descriptors. For one thread.
 ///
 /// A busy connection's deadline moves later with every request, and to sort it again each time
-/// would be waste. So an alarm only ever moves earlier. It may then ring before the real deadline,
+/// would be slow. So an alarm only ever moves earlier. It may then be due before the real deadline,
 /// and the loop, finding nothing due, sets the next one.
 class Deadlines {
  public:
@@ -22,7 +22,7 @@ class Deadlines {
 
   /// The first alarm, or `never`.
   TimePoint earliest() const { return by_time_.empty() ? never : by_time_.begin()->first; }
-  /// Removes one alarm that has rung by `now`, and returns its descriptor.
+  /// Removes one alarm that is due by `now`, and returns its descriptor.
   std::optional<int> pop_due(TimePoint now);
 
  private:

@@ -21,7 +21,7 @@ constexpr std::size_t block_bytes = 64 * 1024;
 std::mutex mutex;  // guards the blocks
 std::array<void*, 256> blocks;
 std::size_t block_count = 0;
-std::atomic<std::uint64_t> this_round = 1;
+std::atomic<std::uint64_t> current_sweep = 1;
 
 }  // namespace
 
@@ -31,10 +31,10 @@ void keep_freed_memory() {
 }
 
 void include_this_threads_heap() noexcept {
-  thread_local std::uint64_t included_in = 0;
-  if (included_in == this_round) return;
+  thread_local std::uint64_t included_in_sweep = 0;
+  if (included_in_sweep == current_sweep) return;
   const std::lock_guard lock(mutex);
-  included_in = this_round;
+  included_in_sweep = current_sweep;
   if (block_count < blocks.size()) blocks[block_count++] = std::malloc(block_bytes);
 }
 
@@ -44,7 +44,7 @@ void return_freed_memory() noexcept {
     ::mallopt(M_TRIM_THRESHOLD, 0);
     while (block_count > 0) std::free(blocks[--block_count]);
     keep_freed_memory();
-    ++this_round;
+    ++current_sweep;
   }
   ::malloc_trim(0);  // free() alone gives back nothing that lies below a block in use
 }

@@ -25,29 +25,13 @@ namespace {
 
 // The kernel takes a killed process's io_uring apart in the background, and until then an accept in
 // flight keeps the old listener open. So a port that is in use gets a second to become free.
-void bind_patiently(int listener, const Address& address) {
+void bind_with_retries(int listener, const Address& address) {
   const TimePoint give_up = Clock::now() + std::chrono::seconds(1);
   while (::bind(listener, address.get(), address.size) < 0) {
     const int error = errno;
     if (error != EADDRINUSE || Clock::now() >= give_up) cannot_listen(address, error);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-}
-
-// Accepted sockets inherit these, which saves a call for each option on every connection.
-void set_connection_options(int listener) {
-  // Sessions gather their own output, so Nagle's algorithm could only delay it.
-  set_option(listener, IPPROTO_TCP, TCP_NODELAY, 1);
-  // Bounds what the kernel holds for a peer that does not read. With less, a large reply would
-  // need several calls and wake-ups, which can double its cost.
-  set_option(listener, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1024 * 1024);
-  // An urgent byte (MSG_OOB) comes as ordinary input, so every byte that TCP counts can be read.
-  set_option(listener, SOL_SOCKET, SO_OOBINLINE, 1);
-  // Finds a quiet peer whose host has died, after about two minutes.
-  set_option(listener, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(listener, IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  set_option(listener, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-  set_option(listener, IPPROTO_TCP, TCP_KEEPCNT, 6);
 }
 
 }  // namespace
@@ -65,12 +49,13 @@ Listener::Listener(const Address& address, Options options)
 
   // Lets a restarted server have the port while its old connections are in TIME_WAIT.
   set_option(fd(), SOL_SOCKET, SO_REUSEADDR, 1);
+  // Accepted sockets inherit these, which saves a call for each option on every connection.
   set_connection_options(fd());
   // The server then wakes once for a connection and its request, and not once for each.
   if (options.deferred) set_option(fd(), IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
 
   if (options.port == Port::join) set_option(fd(), SOL_SOCKET, SO_REUSEPORT, 1);
-  bind_patiently(fd(), address);
+  bind_with_retries(fd(), address);
   // Set after bind(), so that bind() fails if another server has the port. Set before, it would
   // join that server's group and silently take half of its clients.
   if (options.port == Port::share) set_option(fd(), SOL_SOCKET, SO_REUSEPORT, 1);

@@ -26,7 +26,7 @@ namespace {
 constexpr std::size_t max_waiting_log_bytes = 2 * 1024 * 1024;
 // Waking a thread for each line would cost more than the request that the line describes.
 constexpr std::chrono::milliseconds log_pause{5};
-// At exit, the time for the last lines, and then for the count of those that did not make it.
+// At exit, the time for the last lines, and then for the count of those that were not written.
 constexpr std::chrono::milliseconds last_lines_time{130};
 constexpr std::chrono::milliseconds last_count_time{70};
 // Where there is room for the count, the thread needs only a CPU, which may be busy.
@@ -77,12 +77,12 @@ class Log {
  public:
   void write(std::string_view lines) {
     const std::lock_guard lock(mutex_);
-    if (!in_background_ && (may_wait_ || has_room_for(lines))) return put(lines);
+    if (!in_background_ && (may_wait_ || has_room_for(lines))) return write_now(lines);
     if (waiting_.size() >= max_waiting_log_bytes) {
       overflowed_ += count_lines(lines);
       return;
     }
-    if (waiting_.empty()) work_.notify_one();
+    if (waiting_.empty()) has_work_.notify_one();
     try {
       if (!in_background_) start_thread();
       waiting_ += lines;
@@ -105,11 +105,11 @@ class Log {
       return;
     }
     finishing_ = true;
-    work_.notify_one();
-    if (!done_.wait_for(lock, last_lines_time, [this] { return !in_background_; })) {
+    has_work_.notify_one();
+    if (!has_ended_.wait_for(lock, last_lines_time, [this] { return !in_background_; })) {
       out_of_time_ = true;
       const auto time = enlarge_pipe() ? scheduling_time : last_count_time;
-      done_.wait_for(lock, time, [this] { return !in_background_; });
+      has_ended_.wait_for(lock, time, [this] { return !in_background_; });
     }
     // A thread that is still blocked in write() ends with the process.
     if (thread_.joinable()) in_background_ ? thread_.detach() : thread_.join();
@@ -128,22 +128,22 @@ class Log {
 
     std::unique_lock lock(mutex_);
     while (!finishing_ || !waiting_.empty()) {
-      work_.wait(lock, [this] { return finishing_ || !waiting_.empty(); });
+      has_work_.wait(lock, [this] { return finishing_ || !waiting_.empty(); });
       const std::string lines = std::exchange(waiting_, {});
       const std::size_t overflowed = std::exchange(overflowed_, 0);
       const bool pause = !finishing_ && lines.size() < max_waiting_log_bytes / 16;
       lock.unlock();
-      put(lines);
+      write_now(lines);
       dropped_ += overflowed;
       report_dropped();
       if (pause) std::this_thread::sleep_for(log_pause);
       lock.lock();
     }
     in_background_ = false;
-    done_.notify_all();
+    has_ended_.notify_all();
   }
 
-  void put(std::string_view lines) {
+  void write_now(std::string_view lines) {
     report_dropped();
     while (!lines.empty() && !out_of_time_) {
       dropped_ += count_lines(write_to_standard_error(take_whole_lines(lines)));
@@ -165,8 +165,8 @@ class Log {
   std::size_t dropped_ = 0;  // and not yet reported; the thread's own while it runs
 
   std::mutex mutex_;  // guards the rest
-  std::condition_variable work_;
-  std::condition_variable done_;
+  std::condition_variable has_work_;
+  std::condition_variable has_ended_;
   std::string waiting_;
   std::size_t overflowed_ = 0;  // lines that came after those waiting, and found no room
   bool may_wait_ = true;        // for the reader of standard error, in the thread that logs

@@ -2,27 +2,26 @@
 
 #include <sys/eventfd.h>
 
-#include <utility>
-
 #include "net/error.hpp"
 
 namespace ladder {
 
-Mailbox::Mailbox() : bell_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
+Mailbox::Mailbox() : eventfd_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
 
 void Mailbox::post(int fd) {
   {
     const std::lock_guard lock(mutex_);
     posted_.push_back(fd);
-    // One ring is enough for all that is posted before the next take().
-    if (std::this_thread::get_id() == loop_thread_ || std::exchange(rung_, true)) return;
+    // Only the first post after a take() writes to the eventfd. The loop then takes the whole list.
+    if (std::this_thread::get_id() == loop_thread_ || has_notified_) return;
+    has_notified_ = true;
   }
-  ::eventfd_write(bell_.get(), 1);
+  ::eventfd_write(eventfd_.get(), 1);
 }
 
 void Mailbox::silence() {
-  eventfd_t rings = 0;
-  ::eventfd_read(bell_.get(), &rings);
+  eventfd_t count = 0;
+  ::eventfd_read(eventfd_.get(), &count);
 }
 
 void Mailbox::deliver(const std::function<void(int)>& serve) {
@@ -31,15 +30,16 @@ void Mailbox::deliver(const std::function<void(int)>& serve) {
     if (!take()) return;
     for (const int fd : taken_) serve(fd);
   }
-  // Endless mail must not keep the loop from its sockets. Let it look at them and come back.
-  ::eventfd_write(bell_.get(), 1);
+  // We leave the rest for the next call, so that endless posts cannot keep the loop from its
+  // sockets. The write makes its next wait return at once.
+  ::eventfd_write(eventfd_.get(), 1);
 }
 
 bool Mailbox::take() {
   taken_.clear();
   const std::lock_guard lock(mutex_);
   loop_thread_ = std::this_thread::get_id();
-  rung_ = false;
+  has_notified_ = false;
   taken_.swap(posted_);
   return !taken_.empty();
 }

@@ -18,12 +18,13 @@ class Mailbox {
  public:
   Mailbox();
 
-  /// Any thread may call it. Mail from the loop's own thread does not ring the eventfd.
+  /// Any thread may call it. The loop's own thread is awake, so it does not write to the eventfd.
   void post(int fd);
 
   /// Readable when another thread has posted.
-  int fd() const { return bell_.get(); }
-  /// Makes fd() unreadable. The loop calls it on finding fd() readable, before deliver().
+  int fd() const { return eventfd_.get(); }
+  /// Reads the eventfd, so that fd() is no longer readable. The loop calls it before deliver(),
+  /// whenever it has found fd() readable.
   void silence();
   /// Calls `serve` for each descriptor posted, also for those that `serve` itself posts. The
   /// loop's thread calls it before every wait.
@@ -32,12 +33,12 @@ class Mailbox {
  private:
   bool take();
 
-  Fd bell_;
+  Fd eventfd_;
   std::vector<int> taken_;
 
   std::mutex mutex_;  // guards the rest
   std::vector<int> posted_;
-  bool rung_ = false;
+  bool has_notified_ = false;  // by a write to the eventfd, since the last take()
   std::thread::id loop_thread_;
 };
 

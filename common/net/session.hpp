@@ -6,11 +6,14 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <system_error>
 
 #include "net/clock.hpp"
 #include "net/output.hpp"
 
 namespace ladder {
+
+class Surroundings;  // in net/surroundings.hpp
 
 /// The size of the buffer that a stage lends for input.
 inline constexpr std::size_t receive_buffer_bytes = 16 * 1024;
@@ -82,10 +85,16 @@ class Session {
   void close() { ending_ = Ending{}; }
   /// The server is shutting down: finish within `stop_time`. Later calls do nothing.
   void stop();
+  /// Reports that an outgoing connection could not be made, which ends the Session.
+  void connect_failed(std::error_code error);
+  /// Gives the Session its surroundings(), before the first next(). They must outlive it.
+  void set_surroundings(Surroundings& surroundings) { surroundings_ = &surroundings; }
 
   /// Empty while the Session goes on.
   const std::optional<Ending>& ending() const { return ending_; }
   bool input_ended() const { return input_ended_; }
+  bool output_ended() const { return output_ended_; }
+  bool ends_with_reset() const { return ends_with_reset_; }
   /// Has no effect, and need not be overridden: every Session may use its Waker.
   virtual bool can_be_woken() const { return false; }
 
@@ -97,6 +106,19 @@ class Session {
   virtual void on_input(std::string_view bytes) = 0;
   virtual void on_end_of_input() = 0;
   virtual void on_stop() = 0;
+  /// For a Session from Surroundings::connect(): there will be no connection, and no more plan().
+  /// The error compares equal to a std::errc. These are the usual ones:
+  ///
+  /// - `connection_refused`: nothing listens on that port.
+  /// - `timed_out`: no answer came in time.
+  /// - `host_unreachable`, `network_unreachable`: the kernel has no way there, or has given up.
+  /// - `too_many_files_open`: this server has no room for another connection.
+  /// - `operation_canceled`: this server is shutting down.
+  virtual void on_connect_failed(std::error_code /*error*/) {}
+
+  /// The peer, outgoing connections and the pool. They are there from the first plan() on: not in
+  /// the constructor, and not in the destructor.
+  Surroundings& surroundings() const;
 
   /// For plan(): a deadline has passed, but the kernel still holds input that came before it, and
   /// the stage is about to report that. A wait for the peer to send is not over while this is true.
@@ -108,10 +130,23 @@ class Session {
   /// The same, when the peer may still be sending. The socket also stays open until the peer
   /// closes, for `linger_time` at most, so that the peer's send succeeds and it goes on to read.
   void linger(Duration timeout);
+  /// Ends the connection at once, with a reset, which tells the peer that what it got is not whole.
+  /// Output that the kernel still holds is lost.
+  void close_with_reset();
+  /// Ends only the output, once all of it is reported as sent: a half-close. The peer sees the end
+  /// of its input, and may go on sending. The Session must still end in one of the ways above.
+  void end_output() { output_ended_ = true; }
 
  private:
+  friend class Outgoing;
+  friend class SocketSession;
+
+  Surroundings* surroundings_ = nullptr;
+  TimePoint connect_by_ = never;  // while an outgoing connection is not known to be made
   std::optional<Ending> ending_;
   bool input_ended_ = false;
+  bool output_ended_ = false;
+  bool ends_with_reset_ = false;
   bool input_waiting_ = false;
   bool stopping_ = false;
 };

@@ -8,7 +8,7 @@
 
 namespace ladder {
 
-/// Whether a call that failed with `error` left the connection sound: it would have blocked, its
+/// Whether a call that failed with `error` left the connection usable: it would have blocked, its
 /// socket timeout passed, or a signal interrupted it.
 bool try_again(int error);
 
@@ -17,5 +17,8 @@ ssize_t send_pieces(int socket, std::span<const iovec> pieces, int flags = 0);
 
 /// setsockopt() for an int. Throws std::system_error.
 void set_option(int socket, int level, int option, int value);
+
+/// Sets the options that each of our connections has. Throws std::system_error.
+void set_connection_options(int socket);
 
 }  // namespace ladder

@@ -17,7 +17,7 @@ void Sweeper::note(std::size_t in_use) noexcept {
   // If another thread changes the peak meanwhile, the exchange fails and the loop looks again.
   std::size_t peak = peak_;
   do {
-    if (in_use <= peak && peak - in_use < worth_sweeping_) return;
+    if (in_use <= peak && peak - in_use < least_fall_) return;
   } while (!peak_.compare_exchange_weak(peak, in_use));
   if (in_use > peak) return;
 

@@ -16,10 +16,10 @@ namespace ladder {
 /// which exists only while a sweep is due.
 class Sweeper {
  public:
-  /// A sweep is due when the amount in use has fallen by `worth_sweeping`. It starts by calling
+  /// A sweep is due when the amount in use has fallen by `least_fall`. It starts by calling
   /// `free_spares`, if there is one.
-  explicit Sweeper(std::size_t worth_sweeping, std::function<void()> free_spares = {})
-      : worth_sweeping_(worth_sweeping), free_spares_(std::move(free_spares)) {}
+  explicit Sweeper(std::size_t least_fall, std::function<void()> free_spares = {})
+      : least_fall_(least_fall), free_spares_(std::move(free_spares)) {}
 
   /// Tells it how much is in use, in the owner's unit. Any thread may call it.
   void note(std::size_t in_use) noexcept;
@@ -27,7 +27,7 @@ class Sweeper {
  private:
   void run(const std::stop_token& stop);
 
-  const std::size_t worth_sweeping_;
+  const std::size_t least_fall_;
   const std::function<void()> free_spares_;
   std::atomic<std::size_t> peak_ = 0;  // since a sweep was last asked for
 

@@ -19,6 +19,10 @@ struct TcpState {
   bool awaits_answer = false;
   /// When the peer last took bytes. If it has taken all that there is, that counts as now.
   TimePoint last_read = TimePoint::min();
+  /// For an outgoing connection: the peer has acknowledged our SYN, so the connection was made.
+  bool was_answered = false;
+  /// The kernel is done with the connection: it was reset, it failed, or both sides have ended it.
+  bool is_closed = false;
 };
 
 /// One getsockopt(TCP_INFO). A socket that is not one of TCP gives the values above.
@@ -27,5 +31,7 @@ TcpState tcp_state(int socket, TimePoint now);
 /// Makes close() send a reset and drop the output that the kernel holds. After an ordinary close()
 /// the kernel keeps that output for minutes, if the peer does not read it.
 void drop_output_at_close(int socket);
+/// Sends that reset now, or stops a connect, and ends every wait on the socket with an error.
+void reset_connection(int socket);
 
 }  // namespace ladder

@@ -138,6 +138,22 @@ std::size_t OpensslStream::unsent() const {
   return output_.size() - output_sent_ + BIO_ctrl_pending(to_socket_);
 }
 
+std::string OpensslStream::peer_name() const {
+  const X509* const certificate = SSL_get0_peer_certificate(ssl_.get());
+  if (!established_ || certificate == nullptr) return {};
+  const X509_NAME* const subject = X509_get_subject_name(certificate);
+  const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+  if (index < 0) return {};
+
+  unsigned char* text = nullptr;
+  const ASN1_STRING* const name = X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index));
+  const int size = ASN1_STRING_to_UTF8(&text, name);
+  if (size < 0) return {};
+  const auto free_text = [](unsigned char* bytes) { OPENSSL_free(bytes); };
+  const std::unique_ptr<unsigned char, decltype(free_text)> owner(text);
+  return {text, text + size};
+}
+
 void OpensslStream::collect_output() {
   const std::size_t old_size = output_.size();
   const std::size_t more = BIO_ctrl_pending(to_socket_);

@@ -27,6 +27,7 @@ class OpensslStream final : public Stream {
   std::size_t unsent() const override;
   bool established() const override { return established_; }
   bool input_ended() const override { return input_ended_; }
+  std::string peer_name() const override;
 
  private:
   [[noreturn]] void refuse_large_hello();

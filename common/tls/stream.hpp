@@ -58,6 +58,8 @@ class Stream {
   virtual bool established() const = 0;
   /// Whether read() has come to the other side's close_notify.
   virtual bool input_ended() const = 0;
+  /// The common name in the other side's certificate, in UTF-8. Empty if it has shown none.
+  virtual std::string peer_name() const = 0;
 };
 
 class Context {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "net/file_piece.hpp"
 #include "net/log.hpp"
@@ -17,7 +18,9 @@ constexpr std::size_t encrypted_record_bytes = 5 + record_bytes + 256;
 }  // namespace
 
 TlsSession::TlsSession(std::unique_ptr<Session> inner, const Settings& settings)
-    : settings_(settings), stream_(settings.context->accept()), inner_(std::move(inner)) {}
+    : settings_(settings), stream_(settings.context->accept()), inner_(std::move(inner)) {
+  inner_->set_surroundings(*this);
+}
 
 Step TlsSession::plan(TimePoint now) {
   Step step;
@@ -27,10 +30,7 @@ Step TlsSession::plan(TimePoint now) {
 
 // One deadline is for the whole handshake, or a trickle could hold the connection for ever.
 Step TlsSession::plan_handshake(TimePoint now) {
-  if (deadline_ == never) {
-    deadline_ = now + settings_.timeout;
-    inner_->next(now);  // As on any stage, this is its first call, and starts its deadlines.
-  }
+  if (deadline_ == never) deadline_ = now + settings_.timeout;
   if (now >= deadline_ && !input_waiting()) fail("the handshake did not finish in time");
   const bool has_output = stream_->unsent() > 0;
   return {.receive = !has_output, .send = has_output, .deadline = deadline_};
@@ -39,8 +39,12 @@ Step TlsSession::plan_handshake(TimePoint now) {
 Step TlsSession::plan_traffic(TimePoint now) {
   Step step = inner_->next(now, input_waiting());
   inner_has_output_ = step.send;
+  if (inner_->ends_with_reset()) close_with_reset();
   if (step.close) {
     end(*inner_->ending());
+  } else if (inner_->output_ended()) {
+    stream_->end_output();  // close_notify goes first, and then the FIN
+    if (stream_->unsent() == 0) end_output();
   } else if (step.send && stream_->unsent() == 0) {
     encrypt();
   }
@@ -76,20 +80,27 @@ void TlsSession::on_input(std::string_view bytes) {
   }
 }
 
-// The inner Session takes all that there is. So we hold no plain text, and its back-pressure is
-// ours.
+// Gives the inner Session all the plain text that there is, so we hold none. When it asks for no
+// more input, neither do we.
 void TlsSession::decrypt() {
   std::array<char, record_bytes> plain;
   while (const std::size_t got = stream_->read(plain)) {
+    start_inner();
     bytes_since_plain_text_ = 0;
     inner_->received({plain.data(), got});
   }
+  if (stream_->established()) start_inner();
   // A record gives no plain text until it is whole, but a slow sender has not stalled. More than a
   // record's worth is no progress: TLS has records that never give any.
   if (bytes_since_plain_text_ > 0 && bytes_since_plain_text_ <= encrypted_record_bytes) {
     inner_->input_under_way(bytes_since_plain_text_);
   }
   if (stream_->input_ended()) on_end_of_input();
+}
+
+// Input may come together with the end of the handshake. As on any stage, next() must come first.
+void TlsSession::start_inner() {
+  if (!std::exchange(inner_has_started_, true)) inner_->next();
 }
 
 // OpenSSL needs the bytes in memory, so a file is read here, and the stage never sees it.
@@ -142,6 +153,19 @@ void TlsSession::on_stop() {
   inner_->stop();
 }
 
+// After close_notify the input is known to be whole, whatever happens to the socket.
+bool TlsSession::peer_has_reset() const {
+  return !stream_->input_ended() && surroundings().peer_has_reset();
+}
+
+void TlsSession::connect(const Address& address, Duration timeout, OpenSession open) {
+  surroundings().connect(address, timeout, std::move(open));
+}
+
+bool TlsSession::submit(std::shared_ptr<PoolWork> work) {
+  return surroundings().submit(std::move(work));
+}
+
 // An Ending without a timeout closes at once. The missing close_notify then tells the peer that
 // what it got is not whole.
 void TlsSession::end(Ending ending) {
@@ -153,7 +177,10 @@ void TlsSession::end(Ending ending) {
 
 // It lingers, because a reset could destroy the alert that says what was wrong.
 void TlsSession::fail(std::string_view reason) {
-  if (settings_.log) write_log(fmt::format("TLS: {}\n", reason));
+  if (settings_.log) {
+    const std::optional<Address> peer = peer_address();
+    write_log(fmt::format("TLS: {} ({})\n", reason, peer ? peer->to_string() : "-"));
+  }
   inner_.reset();
   inner_ending_ = {.timeout = settings_.timeout, .linger = linger_time};
   deadline_ = never;

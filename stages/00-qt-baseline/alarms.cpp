@@ -5,12 +5,12 @@ namespace stage00 {
 Alarms::Alarms() {
   timer_.setSingleShot(true);
   timer_.setTimerType(Qt::PreciseTimer);
-  QObject::connect(&timer_, &QTimer::timeout, [this] { ring_those_due(); });
+  QObject::connect(&timer_, &QTimer::timeout, [this] { call_those_due(); });
 }
 
 void Alarms::remove(int fd) {
   deadlines_.forget(fd);
-  rings_.erase(fd);
+  callbacks_.erase(fd);
 }
 
 void Alarms::no_later_than(int fd, TimePoint deadline) {
@@ -18,11 +18,11 @@ void Alarms::no_later_than(int fd, TimePoint deadline) {
   set_timer();
 }
 
-void Alarms::ring_those_due() {
+void Alarms::call_those_due() {
   const TimePoint now = Clock::now();
   while (const std::optional fd = deadlines_.pop_due(now)) {
-    const std::function ring = rings_.at(*fd);  // a copy, since it may remove itself
-    ring();
+    const std::function callback = callbacks_.at(*fd);  // a copy, since it may remove itself
+    callback();
   }
   timer_time_ = never;
   set_timer();

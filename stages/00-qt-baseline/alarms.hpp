@@ -18,17 +18,18 @@ class Alarms {
  public:
   Alarms();
 
-  /// The event loop calls `ring` when the alarm of `fd` is due. `ring` may remove its own alarm.
-  void add(int fd, std::function<void()> ring) { rings_[fd] = std::move(ring); }
+  /// The event loop calls `callback` when the alarm of `fd` is due. `callback` may remove its own
+  /// alarm.
+  void add(int fd, std::function<void()> callback) { callbacks_[fd] = std::move(callback); }
   void remove(int fd);
-  /// As in Deadlines, it may ring earlier.
+  /// As in Deadlines, it may be due earlier.
   void no_later_than(int fd, TimePoint deadline);
 
  private:
-  void ring_those_due();
+  void call_those_due();
   void set_timer();
 
-  std::unordered_map<int, std::function<void()>> rings_;
+  std::unordered_map<int, std::function<void()>> callbacks_;
   Deadlines deadlines_;
   QTimer timer_;
   TimePoint timer_time_ = never;

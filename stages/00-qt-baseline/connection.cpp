@@ -16,12 +16,14 @@ constexpr qint64 bytes_per_turn = 1024 * 1024;
 
 }  // namespace
 
-Connection::Connection(QTcpSocket* socket, ConnectionLimit::Slot slot, Service& service,
-                       Alarms& alarms)
-    : slot_(std::move(slot)),
+Connection::Connection(QTcpSocket* socket, Accepted accepted, Service& service, Alarms& alarms,
+                       std::function<void(Connection&)> connect_for)
+    : slot_(std::move(accepted.slot)),
+      original_(std::move(accepted.socket)),
       socket_(socket),
-      fd_(static_cast<int>(socket->socketDescriptor())),
+      fd_(original_ ? original_.get() : static_cast<int>(socket->socketDescriptor())),
       alarms_(alarms),
+      connect_for_(std::move(connect_for)),
       // A queued call is safe from any thread, and Qt drops it if this object has gone by then.
       session_(fd_, service.open_session([this] {
         QMetaObject::invokeMethod(this, &Connection::serve, Qt::QueuedConnection);
@@ -34,8 +36,7 @@ Connection::Connection(QTcpSocket* socket, ConnectionLimit::Slot slot, Service& 
     session_.sent(bytes);
     serve();
   });
-  // This also comes at end of input, when Qt has already closed the socket: no half-close.
-  connect(socket, &QTcpSocket::disconnected, this, &Connection::close);
+  connect(socket, &QTcpSocket::disconnected, this, &Connection::on_disconnected);
 
   alarms_.add(fd_, [this] { serve(); });
   serve();
@@ -55,9 +56,11 @@ void Connection::serve() {
       send();  // Qt would take any amount. Waiting until it has none keeps its buffer small.
       if (flushed < bytes_per_turn) flushed += flush();
     } else {
+      connect_for_(*this);
       return alarms_.no_later_than(fd_, step.deadline);
     }
   }
+  connect_for_(*this);
   close();
 }
 
@@ -100,6 +103,14 @@ qint64 Connection::flush() {
   const qint64 sent = queued - socket_->bytesToWrite();
   session_.sent(sent);
   return sent;
+}
+
+// Qt closes its descriptor at the end of input, so nothing more can be sent: there is no
+// half-close. But input may be left in Qt's buffer, and the Session gets that now or never.
+void Connection::on_disconnected() {
+  while (socket_->isReadable() && socket_->bytesAvailable() > 0) receive();
+  if (socket_->error() == QAbstractSocket::RemoteHostClosedError) session_.received({});
+  close();
 }
 
 void Connection::close() {

@@ -39,12 +39,28 @@ void Server::run() {
 
 void Server::accept() {
   if (stopping_) return;  // closing the acceptor has dropped the connection
-  auto* connection =
-      new Connection(acceptor_.nextPendingConnection(), batch_.take_slot(), service_, alarms_);
+  add(acceptor_.nextPendingConnection(), {.slot = batch_.take_slot()}, service_);
+  resume_accepting();
+}
+
+void Server::add(QTcpSocket* socket, Accepted accepted, Service& service) {
+  auto* connection = new Connection(socket, std::move(accepted), service, alarms_,
+                                    [this](Connection& caller) { connect_for(caller); });
   const std::uint64_t number = arrivals_++;
   connections_[number] = connection;
   connect(connection, &QObject::destroyed, this, [this, number] { remove(number); });
-  resume_accepting();
+}
+
+// A socket that is still connecting is served like one that was accepted.
+void Server::connect_for(Connection& caller) {
+  while (const std::unique_ptr outgoing = caller.take_outgoing()) {
+    Accepted started = outgoing->start(limit_, Outgoing::Socket::nonblocking);
+    if (!started.socket) continue;
+    // Qt gets a copy, because it closes a descriptor that fails before we can ask what went wrong.
+    auto socket = std::make_unique<QTcpSocket>();
+    if (!socket->setSocketDescriptor(::fcntl(started.socket.get(), F_DUPFD_CLOEXEC, 0))) continue;
+    add(socket.release(), std::move(started), *outgoing);
+  }
 }
 
 void Server::pause_accepting() {

@@ -20,6 +20,8 @@ class Server : public QObject {
 
  private:
   void accept();
+  void add(QTcpSocket* socket, Accepted accepted, Service& service);
+  void connect_for(Connection& caller);
   void pause_accepting();
   void resume_accepting();
   void remove(std::uint64_t number);

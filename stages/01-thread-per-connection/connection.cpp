@@ -27,7 +27,9 @@ void Connection::serve() {
 
 Step Connection::next() {
   if (stopping_) session_->stop(stop_signal_time());
-  return session_->next();
+  const Step step = session_->next();
+  if (connect_for_) connect_for_(*this);
+  return step;
 }
 
 void Connection::receive(TimePoint deadline) {
@@ -62,10 +64,12 @@ static void set_timeout(int socket, int option, int milliseconds) {
   ::setsockopt(socket, SOL_SOCKET, option, &timeout, sizeof timeout);
 }
 
-Connection::Connection(Accepted accepted, Service& service, const std::atomic<bool>& stopping)
+Connection::Connection(Accepted accepted, Service& service, const std::atomic<bool>& stopping,
+                       std::function<void(Connection&)> connect_for)
     : slot_(std::move(accepted.slot)),
       socket_(std::move(accepted.socket)),
       stopping_(stopping),
+      connect_for_(std::move(connect_for)),
       session_(socket_.get(), service, [this] { wake(); }) {
   // A blocking send reports its progress only when it returns, so it must not block for long.
   set_timeout(socket_.get(), SO_SNDTIMEO, 250);

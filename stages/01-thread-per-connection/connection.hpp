@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <functional>
 
 #include "event.hpp"
 #include "locked.hpp"
@@ -20,13 +21,17 @@ inline constexpr int interrupt_signal = SIGURG;
 /// Drives one Session with blocking calls, on a thread of its own.
 class Connection {
  public:
-  Connection(Accepted accepted, Service& service, const std::atomic<bool>& stopping);
+  /// After each Step, it has `connect_for` start the connections that the Session has asked for.
+  Connection(Accepted accepted, Service& service, const std::atomic<bool>& stopping,
+             std::function<void(Connection&)> connect_for = {});
 
   /// The connection's thread. Returns when the Session is over.
   void serve();
   /// Asks the Session on behalf of a thread that may be blocked, and releases that thread if the
   /// Session is over or wants to send. Any thread may call it.
   void interrupt();
+  /// The next connection that the Session has asked for, or null.
+  std::unique_ptr<Outgoing> take_outgoing() { return session_->take_outgoing(); }
 
  private:
   Step next();
@@ -45,6 +50,7 @@ class Connection {
   ConnectionLimit::Slot slot_;
   Fd socket_;
   const std::atomic<bool>& stopping_;
+  const std::function<void(Connection&)> connect_for_;
   std::atomic<pthread_t> receiver_{};  // the thread that calls recv(), once it has
   int receive_timeout_ms_ = -1;
   bool wanted_both_ = false;  // the last Step asked to receive and to send

@@ -27,8 +27,8 @@ void Connection::serve_duplex() {
     try {
       writer = std::jthread([this] { write_loop(); });
     } catch (const std::system_error&) {
-      // All the threads may be readers that have come here, and then none would ever end. So until
-      // one can be had, we take turns at both jobs.
+      // There is no thread to be had, so this one both sends and receives until there is. It must
+      // not just wait: all the other threads may be here too, and then none would ever end.
       const Step step = next();
       const TimePoint soon = Clock::now() + accept_pause;
       if (step.send) send();

@@ -35,10 +35,7 @@ void Server::accept() {
   if (accepted.no_room && !stopping_) return pause_accepting();
   if (!accepted.socket) return;
 
-  std::unique_lock lock(mutex_);
-  const auto connection =
-      connections_.emplace(connections_.end(), std::move(accepted), service_, stopping_);
-  lock.unlock();
+  const auto connection = add(std::move(accepted), service_);
   // With no thread to be had, this client waits for one, as those behind it wait to be accepted.
   while (!start(connection)) {
     if (stopping_) return remove(connection);
@@ -56,6 +53,22 @@ bool Server::start(Connections::iterator connection) {
     return true;
   } catch (const std::system_error&) {
     return false;
+  }
+}
+
+Server::Connections::iterator Server::add(Accepted accepted, Service& service) {
+  const std::lock_guard lock(mutex_);
+  return connections_.emplace(connections_.end(), std::move(accepted), service, stopping_,
+                              [this](Connection& caller) { connect_for(caller); });
+}
+
+// A socket that is still connecting is served like one that was accepted.
+void Server::connect_for(Connection& caller) {
+  while (const std::unique_ptr outgoing = caller.take_outgoing()) {
+    Accepted started = outgoing->start(limit_, Outgoing::Socket::blocking);
+    if (!started.socket) continue;
+    const auto connection = add(std::move(started), *outgoing);
+    if (!start(connection)) remove(connection);
   }
 }
 

@@ -23,6 +23,8 @@ class Server {
 
   void accept();
   bool start(Connections::iterator connection);
+  Connections::iterator add(Accepted accepted, Service& service);
+  void connect_for(Connection& caller);
   void pause_accepting();
   void remove(Connections::iterator connection);
   void stop();

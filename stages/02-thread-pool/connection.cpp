@@ -29,7 +29,7 @@ void Connection::serve() {
   const bool broken = (events_ & (POLLERR | POLLHUP)) != 0;
   if (step_.receive && (broken || (events_ & POLLIN) != 0)) {
     receive();
-  } else if (broken) {
+  } else if (broken && !session_.is_half_closed()) {
     session_.close();
   }
 

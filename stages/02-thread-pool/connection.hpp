@@ -21,12 +21,16 @@ class Connection {
   void serve();
   /// Tells the Session that the server is shutting down.
   void stop() { session_.stop(stop_signal_time()); }
+  /// The next connection that the Session has asked for, or null.
+  std::unique_ptr<Outgoing> take_outgoing() { return session_.take_outgoing(); }
 
   int fd() const { return socket_.get(); }
   /// What the Session asked for at the end of serve().
   const Step& step() const { return step_; }
   /// The same, as events to wait for.
   short wanted_events() const;
+  /// False while poll() might report a hang-up again and again, with nothing for us to do.
+  bool can_be_polled() const { return step_.receive || !session_.is_half_closed(); }
 
  private:
   void receive();

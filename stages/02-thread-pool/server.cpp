@@ -37,7 +37,8 @@ void Server::wait() {
   watched_ = {{woken_.fd(), POLLIN}, {served_.fd(), POLLIN}};
   if (accepting_) watched_.push_back({listener_.fd(), POLLIN});
   for (const auto& [fd, entry] : connections_) {
-    if (!entry.with_worker) watched_.push_back({fd, entry.connection->wanted_events()});
+    if (entry.with_worker || !entry.connection->can_be_polled()) continue;
+    watched_.push_back({fd, entry.connection->wanted_events()});
   }
   if (!stopping_) watched_.push_back({stop_signal_fd(), POLLIN});
 
@@ -65,11 +66,22 @@ void Server::accept() {
     Accepted accepted = listener_.accept(limit_);
     if (accepted.no_room) return pause_accepting();
     if (!accepted.socket) return;
+    add(std::move(accepted), service_);
+  }
+}
 
-    const int fd = accepted.socket.get();
-    auto session = service_.open_session([this, fd] { woken_.post(fd); });
-    connections_[fd] = {std::make_unique<Connection>(std::move(accepted), std::move(session))};
-    serve(fd, POLLIN);  // the request has often arrived already
+void Server::add(Accepted accepted, Service& service) {
+  const int fd = accepted.socket.get();
+  auto session = service.open_session([this, fd] { woken_.post(fd); });
+  connections_[fd] = {std::make_unique<Connection>(std::move(accepted), std::move(session))};
+  serve(fd, POLLIN);  // the request has often arrived already
+}
+
+// A socket that is still connecting is served like one that was accepted.
+void Server::connect_for(Connection& caller) {
+  while (const std::unique_ptr outgoing = caller.take_outgoing()) {
+    Accepted started = outgoing->start(limit_, Outgoing::Socket::nonblocking);
+    if (started.socket) add(std::move(started), *outgoing);
   }
 }
 
@@ -98,6 +110,7 @@ void Server::serve(int fd, short events) {
 void Server::take_back(int fd) {
   Entry& entry = connections_.at(fd);
   entry.with_worker = false;
+  connect_for(*entry.connection);
   const Step& step = entry.connection->step();
   if (step.close) return remove(fd);
   deadlines_.no_later_than(fd, step.deadline);

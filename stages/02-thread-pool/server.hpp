@@ -32,6 +32,8 @@ class Server {
   void on_ready(int fd, short events);
   void on_deadline(int fd);
   void accept();
+  void add(Accepted accepted, Service& service);
+  void connect_for(Connection& caller);
   void pause_accepting();
   void resume_accepting();
   void serve(int fd, short events = 0);

@@ -32,7 +32,7 @@ void Connection::serve(std::uint32_t events) {
   const bool broken = (events & (EPOLLERR | EPOLLHUP)) != 0;
   if (step_.receive && (broken || (events & EPOLLIN) != 0)) {
     receive();
-  } else if (broken) {
+  } else if (broken && !session_.is_half_closed()) {
     session_.close();
   }
 
@@ -46,6 +46,8 @@ void Connection::serve(std::uint32_t events) {
 }
 
 std::uint32_t Connection::wanted_events() const {
+  // After a half-close, the peer's FIN is reported as a hang-up. EPOLLET has it reported only once.
+  if (!step_.receive && session_.is_half_closed()) return EPOLLET;
   return (step_.receive ? std::uint32_t{EPOLLIN} : 0) | (step_.send ? std::uint32_t{EPOLLOUT} : 0);
 }
 

@@ -19,6 +19,8 @@ class Connection {
   void serve(std::uint32_t events);
   /// Tells the Session that the server is shutting down.
   void stop() { session_.stop(stop_signal_time()); }
+  /// The next connection that the Session has asked for, or null.
+  std::unique_ptr<Outgoing> take_outgoing() { return session_.take_outgoing(); }
 
   /// What the Session asked for at the end of serve().
   const Step& step() const { return step_; }

@@ -51,17 +51,32 @@ void Server::accept_share() {
 bool Server::accept() {
   // Even EPOLLEXCLUSIVE may wake more than one thread, so the connection may be gone.
   Accepted accepted = listener_.accept(limit_);
-  const int fd = accepted.socket.get();
-  if (!accepted.socket || !epoll_.add(fd, EPOLLIN)) {
-    if (accepted.no_room || accepted.socket) pause_accepting();
-    return false;
-  }
+  if (accepted.no_room) pause_accepting();
+  if (!accepted.socket) return false;
 
-  auto session = service_.open_session([this, fd] { woken_.post(fd); });
+  const bool added = add(std::move(accepted), service_);
+  if (!added) pause_accepting();
+  return added;
+}
+
+// Returns false, and drops the socket, if epoll has no room for it.
+bool Server::add(Accepted accepted, Service& service) {
+  const int fd = accepted.socket.get();
+  if (!epoll_.add(fd, EPOLLIN)) return false;
+
+  auto session = service.open_session([this, fd] { woken_.post(fd); });
   connections_[fd] =
       std::make_unique<Connection>(std::move(accepted), std::move(session), options_.use_sendfile);
   serve(fd);
   return true;
+}
+
+// A socket that is still connecting is served like one that was accepted.
+void Server::connect_for(Connection& caller) {
+  while (const std::unique_ptr outgoing = caller.take_outgoing()) {
+    Accepted started = outgoing->start(limit_, Outgoing::Socket::nonblocking);
+    if (started.socket) add(std::move(started), *outgoing);
+  }
 }
 
 void Server::pause_accepting() {
@@ -89,6 +104,7 @@ void Server::serve(int fd, std::uint32_t events) {
   if (stopping_) connection.stop();
   const std::uint32_t watched = connection.wanted_events();
   connection.serve(events);
+  connect_for(connection);
   const Step& step = connection.step();
   if (step.close) return remove(fd);
   deadlines_.no_later_than(fd, step.deadline);

@@ -30,6 +30,8 @@ class Server {
   void on_deadline(int fd);
   void accept_share();
   bool accept();
+  bool add(Accepted accepted, Service& service);
+  void connect_for(Connection& caller);
   void pause_accepting();
   void resume_accepting();
   void unwatch_listener();

@@ -21,9 +21,10 @@ int run_stage04(int argc, char** argv, const std::vector<Protocol>& protocols) {
     if (direct && setup.has_cache) {
       throw UsageError("the cache is filled from the page cache; give --direct or --cache-size");
     }
-    const Server::Options options{
-        .connections = (setup.max_connections + setup.threads - 1) / setup.threads,
-        .direct = direct};
+    // Each thread's share is rounded up, so that its last client can still call another server.
+    const std::size_t share = (setup.max_connections + setup.threads - 1) / setup.threads;
+    const Server::Options options{.connections = share + setup.limit.outgoing_per_client(),
+                                  .direct = direct};
     const Listener listener(setup.address,
                             {.threads = setup.threads, .deferred = setup.defer_accept});
     std::deque<Server> servers;

@@ -56,14 +56,26 @@ void Server::accept() {
     Accepted accepted = listener_.accept(limit_);
     if (accepted.no_room) return pause_accepting();
     if (!accepted.socket) break;
-
-    const int fd = accepted.socket.get();
-    const Waker wake = [this, fd] { woken_.post(fd); };
-    connections_[fd] = std::make_unique<Connection>(
-        aio_, std::move(accepted), service_.open_session(wake), wake, options_.direct);
-    serve(fd);
+    add(std::move(accepted), service_);
   }
   resume_accepting();
+}
+
+void Server::add(Accepted accepted, Service& service) {
+  const int fd = accepted.socket.get();
+  const Waker wake = [this, fd] { woken_.post(fd); };
+  connections_[fd] = std::make_unique<Connection>(
+      aio_, std::move(accepted), service.open_session(wake), wake, options_.direct);
+  serve(fd);
+}
+
+// A socket that is still connecting is served like one that was accepted.
+void Server::connect_for(Connection& caller) {
+  while (const std::unique_ptr outgoing = caller.take_outgoing()) {
+    if (connections_.size() == options_.connections) continue;  // the context is full
+    Accepted started = outgoing->start(limit_, Outgoing::Socket::nonblocking);
+    if (started.socket) add(std::move(started), *outgoing);
+  }
 }
 
 void Server::pause_accepting() {
@@ -82,6 +94,7 @@ void Server::serve(int fd) {
 
   if (stopping_) connection.stop();
   const Step step = connection.serve();
+  connect_for(connection);
   if (step.close) return remove(fd);
   deadlines_.no_later_than(fd, step.deadline);
 }

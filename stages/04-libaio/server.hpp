@@ -28,12 +28,16 @@ class Server {
   void on_mail();
   void on_deadline(int fd);
   void accept();
+  void add(Accepted accepted, Service& service);
+  void connect_for(Connection& caller);
   void pause_accepting();
   void resume_accepting();
   void serve(int fd);
   void remove(int fd);
   void stop();
-  bool has_room() const { return connections_.size() < options_.connections; }
+  bool has_room() const {
+    return connections_.size() + limit_.outgoing_per_client() < options_.connections;
+  }
 
   const Listener& listener_;
   ConnectionLimit& limit_;

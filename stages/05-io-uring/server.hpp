@@ -25,6 +25,8 @@ class Server {
   void on_mail();
   void on_deadline(int fd);
   void accept(const Completion& completion);
+  void add(Accepted accepted, Service& service);
+  void connect_for(Connection& caller);
   void pause_accepting();
   void resume_accepting();
   void serve(int fd);

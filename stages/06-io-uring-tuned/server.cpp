@@ -65,12 +65,23 @@ void Server::accept(const Completion& completion) {
   Accepted accepted{batch_.take_slot(), Fd(completion.result)};
   if (out_of_resources(-completion.result)) return pause_accepting();
   if (!accepted.socket) return resume_accepting();
+  add(std::move(accepted), service_);
+  resume_accepting();
+}
 
+void Server::add(Accepted accepted, Service& service) {
   const int fd = accepted.socket.get();
-  auto session = service_.open_session([this, fd] { woken_.post(fd); });
+  auto session = service.open_session([this, fd] { woken_.post(fd); });
   connections_[fd] = std::make_unique<Connection>(ring_, std::move(accepted), std::move(session));
   serve(fd);
-  resume_accepting();
+}
+
+// A socket that is still connecting is served like one that was accepted.
+void Server::connect_for(Connection& caller) {
+  while (const std::unique_ptr outgoing = caller.take_outgoing()) {
+    Accepted started = outgoing->start(limit_, Outgoing::Socket::blocking);
+    if (started.socket) add(std::move(started), *outgoing);
+  }
 }
 
 void Server::pause_accepting() {
@@ -95,6 +106,7 @@ void Server::serve(int fd) {
 
   if (stopping_) connection.stop();
   const Step step = connection.serve();
+  connect_for(connection);
   if (step.close) return remove(fd);
   deadlines_.no_later_than(fd, step.deadline);
 }

@@ -31,6 +31,8 @@ class Connection {
   Step interrupt();
   /// Tells the Session that the server is shutting down.
   void stop() { session_.stop(stop_signal_time()); }
+  /// The next connection that the Session has asked for, or null.
+  std::unique_ptr<Outgoing> take_outgoing() { return session_.take_outgoing(); }
   /// Gives up the socket, for the ring to close.
   Fd release_socket() { return std::move(socket_); }
 

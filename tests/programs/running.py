@@ -40,11 +40,15 @@ def settle(script):
 
 
 @contextmanager
-def serving(*command):
-    """Yields a Script for a server that listens. Afterwards SIGTERM must end it with status 0."""
-    with launch.serving(*command, "--port", 0, "--max-connections", 128) as server:
+def serving(*command, max_connections=128, stop=True):
+    """Yields a Script for a server that listens. Afterwards SIGTERM must end it with status 0.
+
+    Without `stop`, the test sends that signal itself.
+    """
+    with launch.serving(*command, "--port", 0, "--max-connections", max_connections) as server:
         with Script(server, patience=PATIENCE) as script:
             yield script
-        settle(script)  # ThreadSanitizer can lose a signal to a busy thread.
-        os.kill(server.process.pid, signal.SIGTERM)
+        if stop:
+            settle(script)  # ThreadSanitizer can lose a signal to a busy thread.
+            os.kill(server.process.pid, signal.SIGTERM)
         assert server.process.status(PATIENCE) == 0, server.process.output()

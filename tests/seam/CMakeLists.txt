@@ -3,7 +3,7 @@
 add_executable(odd-sessions odd_server.cpp)
 target_link_libraries(odd-sessions PRIVATE ladder::stages)
 
-add_executable(ladder-seam main.cpp cases.cpp)
+add_executable(ladder-seam main.cpp cases.cpp surroundings_cases.cpp)
 target_link_libraries(ladder-seam PRIVATE conformance-harness)
 add_dependencies(ladder-seam odd-sessions)
 set_target_properties(odd-sessions ladder-seam PROPERTIES
@@ -25,9 +25,10 @@ foreach(stage IN LISTS stages)
   endif()
 endforeach()
 
-# The book's own protocol, which is tested without a socket.
+# The book's own protocols, which are tested without a socket.
 add_test(NAME unit/key-value COMMAND key-value-test)
-set_tests_properties(unit/key-value PROPERTIES LABELS unit TIMEOUT 300)
+add_test(NAME unit/proxy COMMAND proxy-test)
+set_tests_properties(unit/key-value unit/proxy PROPERTIES LABELS unit TIMEOUT 300)
 
 # To the Session inside it, TLS is one more stage.
 if(TARGET test-certificates)

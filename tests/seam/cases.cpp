@@ -4,23 +4,18 @@
 #include <sstream>
 #include <thread>
 
-#include "harness/fixture.hpp"
+#include "fixture.hpp"
 
 namespace ladder::conformance {
 namespace {
 
-class Seam : public Conformance {
+class Seam : public OddServer {
  protected:
-  Server& serve(const std::string& session, Flags flags = {}) {
-    flags.emplace("--session", session);
-    return start(flags);
-  }
   Peer greeted(Buffer buffer = Buffer::usual) {
     Peer peer(server(), buffer);
     EXPECT_EQ(peer.receive_through("\n"), "hello\n");
     return peer;
   }
-  static bool is_stage(const char* number) { return subject.protocol.starts_with(number); }
   static void read_slowly(Peer& peer) {
     std::this_thread::sleep_for(short_timeout / 5);
     peer.receive_some();

@@ -6,6 +6,7 @@
 #include <ladder/stages.hpp>
 #include <map>
 
+#include "calling_sessions.hpp"
 #include "odd_sessions.hpp"
 
 namespace odd {
@@ -55,9 +56,11 @@ std::unique_ptr<Service> make_service(const std::string& name, const ServiceSett
   if (name == "parts") return std::make_unique<Parts>(settings.cache_bytes);
   const std::map<std::string, Open> all{{"abrupt", opens<Abrupt>()},
                                         {"alarm", opens<Alarm>(settings.timeout)},
+                                        {"caller", opens_with_waker<Caller>()},
                                         {"deaf", opens<Deaf>()},
                                         {"echo", opens<Echo>()},
                                         {"greedy", opens<Greedy>()},
+                                        {"half-closer", opens<HalfCloser>()},
                                         {"hurried", opens<Hurried>()},
                                         {"last-words", opens<LastWords>()},
                                         {"member", opens_with_waker<Member>()},
@@ -88,6 +91,7 @@ int main(int argc, char** argv) {
       .make_service = [&](const auto& settings) { return odd::make_service(name, settings); },
       .add_flags =
           [&](ladder::Flags& flags) { flags.text("--session", "NAME", name, "Which one"); },
-      .has_cache = true};
+      .has_cache = true,
+      .outgoing_per_client = 1};
   return ladder::run(argc, argv, {protocol});
 }

@@ -114,7 +114,7 @@ def run(args: argparse.Namespace) -> int:
         raise UnavailableError(f"{named[0]} cannot run: {unavailable[named[0].name]}")
     if not everything:
         sketches = [s.sketch_target for s in chosen if s.has_sketch and not build.left_out(s.name)]
-        others = [] if args.tls else [*sketches, "key-value", "ladder-seam"]
+        others = [] if args.tls else [*sketches, "key-value", "chat", "proxy", "ladder-seam"]
         build.build(["ladder-stress"] if args.stress else ["ladder-conformance", *others])
 
     tally = Tally()

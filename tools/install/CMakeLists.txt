@@ -45,8 +45,8 @@ endfunction()
 # A part is what ladder-config.cmake can load or leave out, by whether its dependency is there.
 set(parts base)
 ladder_offer(net PART base
-  HEADERS net/address.hpp net/clock.hpp net/error.hpp net/fd.hpp net/feed.hpp net/log.hpp
-          net/output.hpp net/session.hpp)
+  HEADERS net/address.hpp net/clock.hpp net/error.hpp net/fd.hpp net/feed.hpp net/job.hpp
+          net/log.hpp net/output.hpp net/session.hpp net/surroundings.hpp)
 ladder_offer(client PART base
   HEADERS client/client.hpp client/topics.hpp client/types.hpp client/worker.hpp)
 if(TARGET ladder_uring)

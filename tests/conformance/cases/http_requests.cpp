@@ -203,7 +203,9 @@ TEST_F(HttpLog, HasOneInertLineForEachRequest) {
   const std::string log = server().standard_error().substr(preamble);
   EXPECT_EQ(std::ranges::count(log, '\n'), 3);
   EXPECT_EQ(log.find_first_of("\r\x1b\x07\x9b"), std::string::npos) << printable(log);
-  for (const char* text : {"/hello.txt", "200", "404"}) EXPECT_TRUE(contains(log, text)) << text;
+  for (const char* text : {"/hello.txt", "200", "404", " 127.0.0.1:"}) {
+    EXPECT_TRUE(contains(log, text)) << text;
+  }
 }
 
 }  // namespace

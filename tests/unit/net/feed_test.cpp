@@ -1,4 +1,5 @@
 #include "net/feed.hpp"
+#include "net/surroundings.hpp"
 
 #include <gtest/gtest.h>
 
@@ -92,6 +93,62 @@ TEST(Feed, FindsAnEmptySend) {
 TEST(Feed, RefusesInputOverItsLimit) {
   EXPECT_EQ(complaint(Fault::none, std::string(max_fed_bytes + 1, 'a')),
             "the input to feed is over 16 KiB");
+}
+
+// Says who its peer is, and what the pool finds for the name "home". Then it ends its output.
+class Curious : public Session {
+ public:
+  explicit Curious(Waker waker) : waker_(std::move(waker)) {}
+  Output output() override {
+    Output output;
+    output.add(due_);
+    return output;
+  }
+  void sent(std::size_t bytes) override { due_.erase(0, bytes); }
+
+ private:
+  Step plan(TimePoint /*now*/) override {
+    if (!std::exchange(has_asked_, true)) {
+      lookup_ = surroundings().resolve(waker_, "home", 80);
+      if (!lookup_) due_ = "busy";
+    }
+    if (lookup_.is_done()) {
+      due_ = surroundings().peer_name() + " " + surroundings().peer_address().value().to_string() +
+             " " + lookup_.take().front().to_string();
+    }
+    if (!lookup_ && due_.empty()) end_output();
+    return {.receive = true, .send = !due_.empty()};
+  }
+  void on_input(std::string_view /*bytes*/) override {}
+  void on_end_of_input() override {}
+  void on_stop() override {}
+
+  Waker waker_;
+  bool has_asked_ = false;
+  Job<std::vector<Address>> lookup_;
+  std::string due_;
+};
+
+struct CuriousService : Service {
+  explicit CuriousService(bool wakes) : uses_waker(wakes) {}
+  std::unique_ptr<Session> open_session(Waker waker) override {
+    return std::make_unique<Curious>(uses_waker ? std::move(waker) : Waker([] {}));
+  }
+  bool uses_waker;
+};
+
+Exchange feed_curious(const FakeSurroundings& fake, bool uses_waker = true) {
+  const auto make_service = [=] { return std::make_unique<CuriousService>(uses_waker); };
+  return feed_at_every_split(make_service, "abc", fake).front();
+}
+
+// The proxy's own test, in docs/examples/proxy, covers outgoing connections.
+TEST(Feed, FakesThePeerThePoolAndAHalfClose) {
+  const FakeSurroundings fake{
+      .peer_host = "::1", .peer_port = 7, .peer_name = "ann", .hosts = {{"home", "127.0.0.2"}}};
+  EXPECT_EQ(feed_curious(fake), (Exchange{"[::1]:7", "ann [::1]:7 127.0.0.2:80", true}));
+  EXPECT_EQ(feed_curious({.pool_is_full = true}).output, "busy");
+  EXPECT_EQ(feed_curious(fake, false).output, "") << "without a wake-up, no stage would ask";
 }
 
 }  // namespace

@@ -95,7 +95,7 @@ TEST(Deadlines, AgreeWithAPlainModel) {
   }
 }
 
-TEST(Mailbox, OnlyOtherThreadsRing) {
+TEST(Mailbox, OnlyOtherThreadsWriteToTheEventfd) {
   Mailbox mailbox;
   std::vector<int> got;
   const auto note = [&](int fd) { got.push_back(fd); };

@@ -1,0 +1,256 @@
+"""The TCP proxy on one stage. The test plays the clients and the upstreams."""
+
+import os
+import signal
+import socket
+import ssl
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+from running import PATIENCE, expect_refusal, serving, settle
+
+from tools.setup.paths import BUILD
+
+PROXY = BUILD / "examples" / "proxy"
+CERTIFICATES = BUILD / "tests" / "certificates"
+# Qt closes a socket at the end of its input, and takes a client's reset for such an end.
+NOT_FOR_QT = pytest.mark.not_for("00-qt-baseline")
+
+
+class Parties:
+    """Owns one test's sockets and its proxy."""
+
+    def __init__(self, stage, stack):
+        self.stage, self.stack = stage, stack
+
+    def keep(self, connection):
+        connection.settimeout(PATIENCE)
+        return self.stack.enter_context(connection)
+
+    def upstream(self):
+        return self.keep(socket.create_server(("127.0.0.1", 0)))
+
+    def refusing(self):
+        bound = self.keep(socket.socket())
+        bound.bind(("127.0.0.1", 0))
+        return bound
+
+    def silent(self):
+        """One connection fills a backlog of 0, and the kernel then drops each SYN."""
+        full = self.keep(socket.create_server(("127.0.0.1", 0), backlog=0))
+        self.keep(socket.create_connection(full.getsockname()))
+        return full
+
+    def start(self, upstreams, *flags, **options):
+        names = ",".join(f"127.0.0.1:{one.getsockname()[1]}" for one in upstreams)
+        command = serving(PROXY, self.stage, "--upstream", names, *flags, **options)
+        self.script = self.stack.enter_context(command)
+        self.server = self.script.server
+        self.stack = self.stack.enter_context(ExitStack())  # Clients go before the proxy does.
+
+    def client(self):
+        return self.keep(socket.create_connection(("127.0.0.1", self.server.port)))
+
+    def accept(self, upstream):
+        return self.keep(upstream.accept()[0])
+
+    def pair(self, upstream):
+        return self.client(), self.accept(upstream)
+
+
+@pytest.fixture
+def parties(stage):
+    with ExitStack() as stack:
+        yield Parties(stage, stack)
+
+
+def rest(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 18), b""))
+
+
+def send_and_end(connection, data):
+    connection.sendall(data)
+    connection.shutdown(socket.SHUT_WR)
+
+
+def reset(connection):
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connection.close()
+
+
+def expect_reset(connection):
+    with pytest.raises(ConnectionResetError):
+        rest(connection)
+
+
+def expect_round_trip(client, far):
+    for source, sink in ((client, far), (far, client)):
+        source.sendall(b"x")
+        assert sink.recv(1) == b"x"
+
+
+def fill(parties, connection):
+    """Sends until the proxy, having done all it can, takes no more. Returns how much went."""
+    connection.setblocking(False)
+    total, before = 0, None
+    while total != before and total < 100 << 20:
+        before = total
+        settle(parties.script)
+        with suppress(BlockingIOError):
+            while total < 100 << 20:
+                total += connection.send(bytes(1 << 18))
+    connection.settimeout(PATIENCE)
+    return total
+
+
+def test_clients_go_to_the_upstreams_in_turn_and_from_stage_03_on_add_no_thread(parties):
+    upstreams = [parties.upstream(), parties.upstream()]
+    parties.start(upstreams)
+    expect_round_trip(*parties.pair(upstreams[0]))
+    threads = parties.server.threads()
+    for number in range(1, 11):
+        expect_round_trip(*parties.pair(upstreams[number % 2]))
+    assert parties.stage.startswith("01") or parties.server.threads() == threads
+
+
+def test_it_tries_the_next_upstream_and_loses_no_byte(parties):
+    good = parties.upstream()
+    parties.start([parties.refusing(), parties.silent(), good], "--connect-timeout", "0.2")
+    client = parties.client()
+    client.sendall(b"early")
+    assert parties.accept(good).recv(5, socket.MSG_WAITALL) == b"early"
+
+
+def test_a_client_is_reset_if_no_upstream_answers(parties):
+    parties.start([parties.refusing(), parties.refusing()])
+    with pytest.raises(ConnectionResetError):
+        rest(parties.client())
+
+
+def test_a_silent_upstream_delays_only_its_own_client(parties):
+    good = parties.upstream()
+    parties.start(
+        [parties.silent(), good], "--threads", 1, "--connect-timeout", 3600, "--timeout", 3600
+    )
+    waiting = parties.client()
+    waiting.sendall(b"first")
+    settle(parties.script)
+    expect_round_trip(*parties.pair(good))
+
+
+def test_a_slow_side_slows_the_other_and_then_gets_every_byte(parties):
+    upstream = parties.upstream()
+    parties.start([upstream], "--threads", 1)
+    expect_round_trip(*parties.pair(upstream))
+    memory = psutil.Process(parties.server.process.pid).memory_info
+    for direction in (1, -1):
+        source, sink = parties.pair(upstream)[::direction]
+        before = memory().rss
+        sent = fill(parties, source)
+        # The kernel's buffers hold a few MiB. A sanitizer keeps what has been freed.
+        assert sent < 50 << 20 and (memory().vms > 1 << 40 or memory().rss < before + (2 << 20))
+        expect_round_trip(*parties.pair(upstream))
+        source.close()
+        assert rest(sink) == bytes(sent)
+
+
+@NOT_FOR_QT
+def test_either_side_may_end_its_output_first(parties):
+    upstream = parties.upstream()
+    parties.start([upstream])
+    question, answer = os.urandom(300_000), os.urandom(3_000_000)
+    for direction in (1, -1):
+        first, second = parties.pair(upstream)[::direction]
+        with ThreadPoolExecutor() as threads:
+            threads.submit(send_and_end, first, question)
+            assert rest(second) == question
+            threads.submit(send_and_end, second, answer)
+            assert rest(first) == answer
+
+
+def test_an_upstreams_reset_is_passed_on(parties):
+    upstream = parties.upstream()
+    parties.start([upstream])
+    for is_full in (False, True):  # If the proxy is sending, its send meets the reset first.
+        client, far = parties.pair(upstream)
+        expect_round_trip(client, far)
+        if is_full:
+            fill(parties, client)
+        reset(far)
+        expect_reset(client)
+
+
+@NOT_FOR_QT
+def test_a_clients_reset_is_passed_on(parties):
+    upstream = parties.upstream()
+    parties.start([upstream])
+    client, far = parties.pair(upstream)
+    expect_round_trip(client, far)
+    reset(client)
+    expect_reset(far)
+
+
+def test_an_upstream_that_never_ends_does_not_keep_a_client_that_has(parties):
+    upstream = parties.upstream()
+    parties.start([upstream], "--timeout", "0.2")
+    settle(parties.script)
+    descriptors = len(parties.server.descriptors())
+    client, far = parties.pair(upstream)
+    client.close()
+    assert rest(far) == b""
+    assert parties.script.patiently(lambda: len(parties.server.descriptors()) == descriptors)
+
+
+def test_a_client_waits_to_be_accepted_until_there_is_room_for_its_upstream_too(parties):
+    upstream = parties.upstream()
+    parties.start([upstream], "--threads", 1, max_connections=4)
+    clients = [parties.client() for _ in range(6)]
+    for client in clients:
+        client.sendall(b"?")
+    for _ in clients:
+        far = parties.accept(upstream)
+        assert far.recv(1) == b"?"
+        far.sendall(b"!")
+        reset(far)
+    assert [client.recv(1) for client in clients] == [b"!"] * 6
+
+
+def test_at_shutdown_a_reply_still_passes_and_then_both_sides_are_reset(parties):
+    upstream = parties.upstream()
+    parties.start([upstream], stop=False)
+    client, far = parties.pair(upstream)
+    settle(parties.script)
+    os.kill(parties.server.process.pid, signal.SIGTERM)
+    expect_round_trip(client, far)
+    expect_reset(client)
+    expect_reset(far)
+
+
+@pytest.mark.skipif(not CERTIFICATES.exists(), reason="built without OpenSSL")
+def test_it_ends_tls_and_connects_only_for_a_client_that_it_has_admitted(parties):
+    upstream = parties.upstream()
+    files = {"--tls-cert": "server.pem", "--tls-key": "server.key"}
+    files["--tls-client-ca"] = "authority.pem"
+    parties.start([upstream], *(f"{flag}={CERTIFICATES / name}" for flag, name in files.items()))
+    stranger = parties.client()
+    stranger.sendall(b"plain text")
+    assert rest(stranger) == b"This port needs TLS.\r\n"
+
+    member = ssl.create_default_context(cafile=CERTIFICATES / "authority.pem")
+    member.load_cert_chain(CERTIFICATES / "client.pem", CERTIFICATES / "client.key")
+    client = parties.keep(member.wrap_socket(parties.client(), server_hostname="localhost"))
+    far = parties.accept(upstream)
+    expect_round_trip(client, far)
+    send_and_end(far, b"the end")
+    assert rest(client) == b"the end"
+
+
+def test_bad_flags_are_named(stage):
+    expect_refusal(2, "give --upstream", PROXY, stage)
+    for text in ("localhost", "localhost:0", "localhost:65536", "localhost:80x", ":80", "::1"):
+        expect_refusal(2, f"cannot be '{text}'", PROXY, stage, "--upstream", text)
+    flags = ["--upstream", "127.0.0.1:1", "--max-connections", 1]
+    expect_refusal(2, "needs 2 connections", PROXY, stage, *flags)
