@@ -42,6 +42,7 @@ class Load:
     threads: int = 0  # How many CPUs it can keep busy; 0 if it is not meant to saturate the server.
     untimed: int = 0  # Requests that it sends beyond those that it reports.
     quoted: tuple[str, ...] = ()  # How the lines of its output begin that the results keep.
+    times_connecting: bool = False  # Whether its rate covers all of the server's work.
 
 
 def run(command: Command, timeout: float, folder: Path | None = None) -> Ended:
@@ -73,7 +74,9 @@ def ab(server: Server, resource: Resource, requests: int, clients: int, keep: bo
     flags = ["-q", *["-k"] * keep, "-s", "10", "-n", str(requests), "-c", str(clients)]
     # ab prints whole milliseconds; only the file of -e has the fractions.
     command = ["ab", *flags, "-e", PERCENTILES, server.url(resource.target)]
-    return Load(command, read, _patience(requests), threads=1, quoted=AB_LINES)
+    return Load(
+        command, read, _patience(requests), threads=1, quoted=AB_LINES, times_connecting=True
+    )
 
 
 def wrk(

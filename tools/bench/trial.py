@@ -135,9 +135,11 @@ class Trial:
         self.figures |= {"load_cpu_us": 1e6 * load_seconds / served, "load_busy": load_busy}
         if readings:
             self._add_servers_figures(readings, served, ended.seconds)
-        if self.share and (cpu_us := self.figures.get("cpu_us")):
+        if self.share and load.times_connecting and (cpu_us := self.figures.get("cpu_us")):
             # The load's own clock leaves out the time that it takes to start and to report.
-            self.figures["share_used"] = cpu_us * reading["rate"] / 1e4
+            self.figures["share_used"] = used = cpu_us * reading["rate"] / 1e4
+            if share.Share(self.share).was_given(used):
+                self.figures["share_missed"] = 0
         server_busy = self.figures.get("server_busy", 0)
         if load.threads and server_busy is not None:
             bound = is_load_bound(load_busy, server_busy, self.placement.shared)
