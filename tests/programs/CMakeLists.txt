@@ -9,6 +9,7 @@ endfunction()
 
 ladder_program_test(examples/echo_client.py test_echo_client.py)
 ladder_program_test(examples/key-value test_key_value.py)
+ladder_program_test(examples/work test_work.py)
 ladder_program_test(experiments/herd test_herd.py)
 ladder_program_test(experiments/seek test_seek.py)
 ladder_program_test(unit/example-one-at-a-time test_sketch.py --server=first)

@@ -1,14 +1,28 @@
 #pragma once
 
+#include <atomic>
 #include <ladder/net/session.hpp>
+#include <ladder/net/surroundings.hpp>
 #include <string>
 
-#include "job.hpp"
+#include "task.hpp"
 
-// A request is one line. Its reply is "done", or "error" if the line is not a job.
+// What the flags say, and what all Sessions share.
+struct Policy {
+  std::string pool;  // Which tasks go to the pool: "none", "blocking" or "all".
+  std::size_t max_jobs = ladder::max_pool_jobs;
+  std::atomic<std::size_t> jobs = 0;  // Those that are on the pool now.
+};
+
+// A request is one line. Its reply is "done", "busy", or "error" if the line is not a task.
 class WorkSession final : public ladder::Session {
  public:
-  explicit WorkSession(ladder::Duration timeout) : timeout_(timeout) {}
+  WorkSession(Policy& policy, ladder::Waker waker, ladder::Duration timeout)
+      : policy_(policy), waker_(std::move(waker)), timeout_(timeout) {}
+
+  ~WorkSession() override {
+    if (job_) --policy_.jobs;
+  }
 
   ladder::Output output() override {
     ladder::Output output;
@@ -29,28 +43,60 @@ class WorkSession final : public ladder::Session {
   void on_stop() override { stopping_ = true; }
 
   ladder::Step plan(ladder::TimePoint now) override {
-    if (reply_.empty() && !stopping_) answer_next_line();
-    if (reply_.empty() && (stopping_ || input_ended())) finish(timeout_);
-    if (deadline_ == ladder::never) deadline_ = now + timeout_;
-    if (now >= deadline_ && !input_waiting()) close();
-    return {.receive = reply_.empty(), .send = !reply_.empty(), .deadline = deadline_};
+    if (job_.is_done()) end_job();
+    if (!job_ && reply_.empty() && !stopping_) take_line();
+    if (job_) return {};  // Nothing to do until the pool calls the Waker.
+
+    const bool sending = !reply_.empty();
+    if (!sending && (stopping_ || input_ended())) finish(timeout_);
+    if (deadline_ == ladder::never) deadline_ = ladder::Clock::now() + timeout_;  // `now` is old.
+    if (now >= deadline_ && (sending || !input_waiting())) close();
+    return {.receive = !sending, .send = sending, .deadline = deadline_};
   }
 
-  void answer_next_line() {
+  void take_line() {
     const std::size_t end = input_.find('\n');
     if (end == std::string::npos) {
       if (input_.size() > max_line_bytes) close();
       return;
     }
-    const std::optional<Job> job = parse_job(std::string_view(input_).substr(0, end));
+    const std::optional<Task> task = parse_task(std::string_view(input_).substr(0, end));
     input_.erase(0, end + 1);
     deadline_ = ladder::never;
-    if (job) perform(*job);  // A Session must not block. The chapter shows what happens if it does.
-    reply_ = job ? "done\n" : "error\n";
+    if (!task) {
+      reply_ = "error\n";
+    } else if (policy_.pool == "all" || (policy_.pool == "blocking" && task->blocks)) {
+      start_job(*task);
+    } else {
+      perform(*task);  // A Session must not block. The chapter shows what happens if it does.
+      reply_ = "done\n";
+    }
   }
 
+  void start_job(const Task& task) {
+    if (policy_.jobs >= policy_.max_jobs) {
+      reply_ = "busy\n";
+      return;
+    }
+    job_ = surroundings().run_on_pool(waker_, [task] { perform(task); });
+    if (job_) {
+      ++policy_.jobs;
+    } else {
+      reply_ = "busy\n";  // The pool has a bound of its own.
+    }
+  }
+
+  void end_job() {
+    job_ = {};
+    --policy_.jobs;
+    reply_ = "done\n";
+  }
+
+  Policy& policy_;
+  const ladder::Waker waker_;
   const ladder::Duration timeout_;
   std::string input_;
+  ladder::Job<void> job_;
   std::string_view reply_;  // What is left of it to send.
   ladder::TimePoint deadline_ = ladder::never;
   bool stopping_ = false;

@@ -34,7 +34,7 @@ def test_values_as_people_type_them(line, values):
         ("--rate 100,000", "thousands or values"),
         ("--rate 0", "1 to 1M"),
         ("--rate 1e3", "not '1e3'"),
-        ("--share 0.25", "5% to 80%"),
+        ("--share 0.25", "or 100%, and not"),
         ("--size 1GiB", "16MiB"),
         ("--patience 50", "1ms to 10s"),
         ("--rate 1M --seconds 60", "10,000,000 requests"),

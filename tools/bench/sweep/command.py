@@ -61,7 +61,6 @@ def run(args: argparse.Namespace) -> int:
         words = [*["--quick"] * args.quick, *servers]
         words += [*design.words, *_level_words(whole), *["--formula"] * args.formula]
         words += ["--at", str(chosen_at)] * bool(chosen_at)
-        words += ["--rounds", str(args.rounds)] * bool(args.rounds)
         bench.flags = words
         bench.configs |= {flag: replies.shown(data) for flag, data in design.files.items()}
         found = experiments.cases(bench, whole, contenders)

@@ -125,6 +125,6 @@ def _finish(axes: Axes, figures: list[float], metric: str, is_doubted: bool) -> 
     if not figures:
         raise MissingResultError(f"none of the cells has {metric}")
     if is_doubted:
-        axes.plot([], [], "o", color=charts.INK, fillstyle="none", label="hollow: in doubt")
+        axes.plot([], [], "s", color=charts.INK, fillstyle="none", label="hollow: in doubt")
     logarithmic = charts.scale(axes, min(figures), max(figures))
     axes.set_ylabel(charts.axis_title(metric, "\n", logarithmic))

@@ -1,6 +1,7 @@
 """Turns a design into cases: one for each combination of its levels."""
 
 import itertools
+import random
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -22,6 +23,7 @@ from tools.setup.errors import FailedError, LadderError, UnableError, UsageError
 START_SECONDS = 0.3  # A guess at what a run takes beyond its length.
 TRY_MILLISECONDS = 200
 TRY_TIMEOUT = 3
+SEEDS = 1_000_000
 Cases = list[tuple[Case, Point, list[Contender]]]
 
 
@@ -47,11 +49,13 @@ def experiment(
     design: Design, case: Case, point: Point, those: list[Contender], formula: bool
 ) -> Experiment:
     rounds: Counter[str] = Counter()
+    first_seed = random.randrange(SEEDS)
 
     def run(trial: Trial) -> None:
         # In one round, everyone gets the same requests at the same times.
         rounds[trial.contender.name] += 1
-        generator.measure(trial, design, point, rounds[trial.contender.name], formula)
+        seed = (first_seed + rounds[trial.contender.name]) % SEEDS
+        generator.measure(trial, design, point, seed, formula)
 
     return Experiment(case, those, run, 3, point.milliseconds / 1000 + START_SECONDS)
 

@@ -26,6 +26,10 @@ FIFO = "report"
 OPENING_SECONDS = 120  # For all the connections, and a first request on each.
 LAST_REPLIES_SECONDS = 60
 SHARES_OF_REQUESTS = ("refused", "gave_up", "unsent", "waited")
+TOO_SHORT = (
+    "In a closed loop, the mean latency was over a fifth of the run's length, so the run's start "
+    "and end distort its figures. Raise --seconds."
+)
 COSTS = ("cpu_us", "user_us", "system_us", "switches")
 
 
@@ -55,6 +59,8 @@ def measure(trial: Trial, design: Design, point: Point, seed: int, formula: bool
     if cpu_us and elapsed_us:
         cpu_time = cpu_us * (figures["requests"] or 0) / len(trial.placement.server)
         figures["server_busy"] = server_busy = 100 * cpu_time / elapsed_us
+        if trial.share:  # The rate would leave out refusals and late replies.
+            figures["share_used"] = server_busy
     # In an open loop, a busy generator has limited nothing while each request finds a connection.
     is_full = point.rate == CLOSED or (figures["waited"] or 0) > 1
     is_bound = is_full and is_load_bound(load_busy, server_busy, trial.placement.shared)
@@ -63,6 +69,8 @@ def measure(trial: Trial, design: Design, point: Point, seed: int, formula: bool
         figures |= dict.fromkeys(COSTS)
     elif formula and cpu_us and point.rate:
         figures["formula_us"] = mean_time_in_one_queue(point.rate, cpu_us)
+    if point.rate == CLOSED and (figures.get("mean_us") or 0) > 1000 * point.milliseconds / 5:
+        trial.notes.append(TOO_SHORT)
     for name in doubts.LATENCIES:
         figures.setdefault(name, None)
 

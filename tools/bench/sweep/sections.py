@@ -47,7 +47,8 @@ def _of_cells(results: SuiteResults) -> list[Section]:
         shown = ["mean_us", "formula_us", *shown, "in_system", "little"]
     found = views.sections(results, View({}, (*shown, *more, "cpu_us"), keys[0]))
     if keys[0] == "offered" and is_a_curve(cells):
-        found = [*_knees(cells), *found]
+        # The knees take the place of ratios, which past a knee only say how long the run was.
+        found = [*_knees(cells), *(section for section in found if section.metric)]
     if len(cells) == len(by_case(cells)) <= MOST_DISTRIBUTIONS and len(keys) == 1:
         found.append(_distribution(cells[0].contender, cells, keys[0]))
     return found

@@ -8,14 +8,14 @@
 #include <thread>
 
 // What one request asks for: "compute 1ms" or "block 250us".
-struct Job {
+struct Task {
   bool blocks = false;
   std::chrono::microseconds length{};
 };
 
-constexpr std::chrono::seconds longest_job(1);
+constexpr std::chrono::seconds longest_task(1);
 
-inline std::optional<Job> parse_job(std::string_view line) {
+inline std::optional<Task> parse_task(std::string_view line) {
   if (line.ends_with('\r')) line.remove_suffix(1);
   const bool blocks = line.starts_with("block ");
   if (!blocks && !line.starts_with("compute ")) return std::nullopt;
@@ -27,8 +27,8 @@ inline std::optional<Job> parse_job(std::string_view line) {
   if (error != std::errc{} || (unit != "ms" && unit != "us")) return std::nullopt;
   const std::chrono::microseconds length =
       std::chrono::microseconds(unit == "ms" ? 1000 : 1) * number;
-  if (length > longest_job) return std::nullopt;
-  return Job{blocks, length};
+  if (length > longest_task) return std::nullopt;
+  return Task{blocks, length};
 }
 
 inline std::chrono::nanoseconds cpu_time_of_this_thread() {
@@ -37,14 +37,14 @@ inline std::chrono::nanoseconds cpu_time_of_this_thread() {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-// Computing counts the thread's CPU time, so two jobs that share a core take twice as long, as real
-// work does. Blocking stands for a call to a database or a disk, and takes no CPU time.
-inline void perform(const Job& job) {
-  if (job.blocks) {
-    std::this_thread::sleep_for(job.length);
+// Computing counts the thread's CPU time, so two tasks that share a core take twice as long, as
+// real work does. Blocking stands for a call to a database or a disk, and takes no CPU time.
+inline void perform(const Task& task) {
+  if (task.blocks) {
+    std::this_thread::sleep_for(task.length);
     return;
   }
-  const std::chrono::nanoseconds end = cpu_time_of_this_thread() + job.length;
+  const std::chrono::nanoseconds end = cpu_time_of_this_thread() + task.length;
   while (cpu_time_of_this_thread() < end) {
   }
 }
