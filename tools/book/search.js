@@ -6,11 +6,12 @@
 const [SETUP, READY, QUERY, RESULT] = [0, 1, 2, 3];
 const MOST_WORDS = 10;
 const MOST_SECTIONS = 60;
-const MOST_MENTIONS = 3; // More are a table or a listing, and no better explanation.
+const MOST_MENTIONS = 2; // More are often a table or a listing, and no better explanation.
+const LOSS_AT_THE_END = 0.3; // The book explains a thing before it uses it, so earlier is better.
 const CHARACTERS_BEFORE = 80;
 const CHARACTERS_AFTER = 220;
 // What a match is worth. The glossary knows where a term is explained; next best is a heading.
-const WORTH = { term: 100, title: 30, partOfTitle: 8, text: 2, partOfText: 0.5 };
+const WORTH = { term: 100, page: 40, title: 30, partOfTitle: 8, text: 2, partOfText: 0.5 };
 
 let sections = [];
 
@@ -65,7 +66,7 @@ function pattern(word) {
   };
 }
 
-/** A word counts for more, the fewer sections have it. Of equals, the earlier in the book wins. */
+/** A word counts for more, the fewer sections have it. */
 function ranked(patterns) {
   const results = sections.map((section) => ({ section, score: 0, matches: 0 }));
   for (const each of patterns) {
@@ -78,20 +79,20 @@ function ranked(patterns) {
       }
     });
   }
-  for (const result of results) {
-    result.score *= result.matches ** 2;
-  }
+  results.forEach((result, index) => {
+    result.score *= result.matches ** 2 * (1 - (LOSS_AT_THE_END * index) / results.length);
+  });
   results.sort((a, b) => b.score - a.score);
   return results.filter((result) => result.matches).map((result) => result.section);
 }
 
-function worth({ title, text, terms }, { whole, part }) {
+function worth({ location, title, text, terms }, { whole, part }) {
   const count = (inside, expression) =>
     Math.min(inside.match(expression)?.length ?? 0, MOST_MENTIONS);
   const isTerm = terms.some((term) => term.match(part)?.[0] === term);
   return (
     WORTH.term * isTerm +
-    WORTH.title * Math.sign(count(title, whole)) +
+    (location.includes("#") ? WORTH.title : WORTH.page) * Math.sign(count(title, whole)) +
     WORTH.partOfTitle * Math.sign(count(title, part)) +
     WORTH.text * Math.log2(1 + count(text, whole)) +
     WORTH.partOfText * Math.log2(1 + count(text, part))
