@@ -39,7 +39,8 @@ Options as(const std::string& name, std::uint16_t port, const std::string& trust
 
 // Stage 01's detached threads may still be ending then.
 TEST(TlsDeathTest, ExitLeavesOpensslAlone) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, which has not used OpenSSL
+  // A new process, which has not used OpenSSL.
+  testing::GTEST_FLAG(death_test_style) = "threadsafe";
   EXPECT_EXIT(use_tls_while_exiting(), testing::ExitedWithCode(0), "");
 }
 
