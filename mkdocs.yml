@@ -49,6 +49,7 @@ nav:
       - Broadcast without locks: broadcast.md
   - Protocols:
       - Your own protocol: own-protocol.md
+      - Calling other servers: calling.md
       - TLS: tls.md
   - Experiments:
       - The thundering herd: experiments/herd.md

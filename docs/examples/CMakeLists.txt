@@ -2,6 +2,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
 
 add_executable(example-one-at-a-time one_at_a_time.cpp)
 add_executable(example-poll-server poll_server.cpp)
+add_executable(example-epoll-proxy epoll_proxy.cpp)
 
 # Built here for the warnings and the linter. tests/unit/demos runs them.
 file(GLOB demos CONFIGURE_DEPENDS demos/*.cpp)

@@ -8,6 +8,7 @@ function(ladder_program_test name file)
 endfunction()
 
 ladder_program_test(examples/echo_client.py test_echo_client.py)
+ladder_program_test(examples/epoll-proxy test_epoll_proxy.py)
 ladder_program_test(examples/key-value test_key_value.py)
 ladder_program_test(examples/work test_work.py)
 ladder_program_test(experiments/herd test_herd.py)

@@ -104,6 +104,7 @@ def _make_bench(
         variants=choices.variants,
         remote=choices.remote,
         processes=choices.processes,
+        has_only_proxies=[suite.protocols for suite in choices.suites] == [("proxy",)],
     )
     counted = any(suite.counts_calls for suite in choices.suites)
     uncounted = why_calls_are_uncounted() if counted else None

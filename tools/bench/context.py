@@ -36,6 +36,7 @@ class Bench:
     added: list[Contender] = field(default_factory=list)  # The user's servers, and the like.
     remote: tuple[Server, str] | None = None  # The server and target of --url.
     counts_calls: bool = False
+    has_only_proxies: bool = False  # The one suite is `proxy`, so the user's servers are proxies.
     processes: int | None = None  # The largest herd, if the user chose it.
     notes: list[str] = field(default_factory=list)  # Left by the suite that is being planned.
     flags: list[str] = field(default_factory=list)  # Likewise: those that repeat `bench load`.
@@ -67,6 +68,11 @@ class Bench:
         if subject.is_the_users and subject.path and program.path:
             self.placeholders[subject.path] = subject.name
             self.placeholders[program.path] = subject.name + "/run.sh" * (subject.kind == "folder")
+        if self.has_only_proxies:
+            if subject.kind != "stage":
+                subject.require_proxy()
+            self.added.append(Contender(name, program, subject))
+            return
         site.add(self.root, "index.html", site.INDEX)
         ports.wait_for_release(self.http_port)
         file = self.resource("4K")

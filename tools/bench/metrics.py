@@ -56,6 +56,7 @@ METRICS = {
     "peak_mib": Metric("Peak memory", "MiB"),
     "busiest_thread": Metric("Busiest thread's share", "%"),
     "memory_mib": Metric("Server memory", "MiB"),
+    "pair_kib": Metric("Memory for each idle pair", "KiB"),
     "kernel_mib": Metric("Growth of kernel memory", "MiB"),
     "hot_p50_us": Metric("Hot client's median", "µs"),
     "hot_p99_us": Metric("Hot client's p99", "µs"),
@@ -103,6 +104,7 @@ LOADS = {
 CLOSED_LOOP = "closed loop"  # In place of an offered rate.
 LEVELS = {"page": "compiled-in page", "url": "the URL's body"}
 PHRASES = {
+    "pairs": "{} pairs",
     "clients": "{} clients",
     "connections": "{} connections",
     "requests": "{} requests",

@@ -15,7 +15,7 @@ from tools.lab import mistakes, own_code
 from tools.lab.catalog import SKETCH, Lab
 from tools.lab.starter import Files, starter
 from tools.setup import examples
-from tools.setup.paths import ROOT
+from tools.setup.paths import DOCS, ROOT
 
 RUN_LENGTH = 25  # copydetect's default.
 MIN_RUNS = 300  # About 20 lines. There are few ways to write less.
@@ -26,6 +26,7 @@ NEAR_IN_OWN_PROGRAM = 0.4
 NEAR = 0.7
 MAX_NAMED = 3
 FIRST_SERVER = examples.FIRST.source  # The handout of own-server sends students to it.
+EPOLL_PROXY = DOCS / "examples" / "epoll_proxy.cpp"
 
 
 class Finder:
@@ -35,6 +36,8 @@ class Finder:
         solutions = {"the lab's solution": mistakes.solution(lab)}
         if lab.is_own:
             self._given |= _runs({FIRST_SERVER.name: FIRST_SERVER.read_bytes()})
+            if lab.name == "own-proxy":  # Its chapter shows this one.
+                self._given |= _runs({EPOLL_PROXY.name: EPOLL_PROXY.read_bytes()})
             servers = (path for path in mistakes.SERVERS.iterdir() if path.is_file())
             paths = [*servers, examples.POLL.source, *ROOT.glob(f"stages/*/{SKETCH}")]
             solutions = {

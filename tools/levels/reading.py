@@ -44,7 +44,7 @@ BAD_MEMORY = "-fsanitize=address in man gcc: built with it, the server names the
 STARTING = book("labs/own-server", "How your server is started")
 
 STARTING_A_PROXY = book("labs/own-proxy", "How your proxy is started")
-CALLING = 'the chapter "Calling other servers" in the book; man 2 connect'
+CALLING = book("calling", "A client, call by call", "man 2 connect")
 FORWARDING = book("labs/own-proxy", "1. Forward one request")
 HEADS = book("labs/own-proxy", "2. Heads")
 BODIES = book("labs/own-proxy", "3. Bodies and pieces")

@@ -12,7 +12,7 @@ from tools.rig import launch, processes, ways
 from tools.rig.launch import Program
 from tools.rig.naming import RUN_SCRIPT, Subject
 from tools.rig.processes import Ended
-from tools.setup import build, packages
+from tools.setup import build, examples, packages
 from tools.setup.errors import FailedError, LadderError, UnavailableError, UsageError, say
 from tools.setup.lock import locked
 from tools.setup.paths import BUILD
@@ -57,6 +57,24 @@ def program_of(subject: Subject, path: Path | None = None) -> Program:
         tries.insert(1, ways.like_a_stage(path, flags, is_ours=False))
         tries.append(ways.with_no_port(path, flags))
     return Program(str(subject), tries, path)
+
+
+def built_as_a_proxy(subject: Subject) -> Program:
+    """A stage stands for the proxy example on that stage."""
+    if subject.kind != "stage":
+        if not (subject.peer and subject.peer.protocol == "proxy"):
+            subject.require_proxy()
+        return built(subject)
+    built(subject)  # It says why, if the stage cannot be built here.
+    build.build([examples.PROXY])
+    return proxy_on(subject)
+
+
+def proxy_on(subject: Subject) -> Program:
+    """For a stage, when the example is built already."""
+    path = examples.protocol_program(examples.PROXY)
+    way = ways.as_the_proxy_example(path, subject.name, subject.flags)
+    return Program(f"the proxy on {subject}", [way], path)
 
 
 def why_not(stage: Stage, folder: Path = BUILD) -> str | None:

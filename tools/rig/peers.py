@@ -19,6 +19,7 @@ DRIVERS = BUILD / "bench"
 RABBITMQ = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 # For a smaller file, one read and one write cost nginx less than sendfile.
 NGINX_SENDFILE_FROM = 16 << 10
+NGINX_STREAM_MODULE = "/usr/lib/nginx/modules/ngx_stream_module.so"
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Peer:
         return f"peer-{self.name}" if self.protocol == "broker" else None
 
     def way(self, setup: Setup, folder: Path) -> Launch | None:
-        if setup.protocol != self.protocol:
+        if self.protocol != ("proxy" if setup.upstreams else setup.protocol):
             return None
         port, threads = setup.port or ports.unused(), setup.threads or 1
         idle = setup.idle_seconds or LONG_IDLE_SECONDS
@@ -130,6 +131,40 @@ mimetype.assign = ("" => "application/octet-stream")
     return Launch([_program("lighttpd"), "-D", "-f", CONFIG], port, config)
 
 
+def _haproxy(setup: Setup, _folder: Path) -> Launch:
+    servers = "".join(f"  server s{n} {address}\n" for n, address in enumerate(setup.upstreams))
+    config = f"""\
+global
+  nbthread {setup.threads}
+  maxconn {setup.connections}
+listen proxy
+  mode tcp
+  bind {LOOPBACK}:{setup.port}
+  timeout connect 5s
+  timeout client {setup.idle_seconds}s
+  timeout server {setup.idle_seconds}s
+{servers}"""
+    return Launch([_program("haproxy"), "-db", "-f", CONFIG], setup.port, config)
+
+
+def _nginx_stream(setup: Setup, folder: Path) -> Launch:
+    servers = " ".join(f"server {address};" for address in setup.upstreams)
+    config = f"""\
+load_module {NGINX_STREAM_MODULE};
+daemon off; pid nginx.pid; error_log stderr; {_as_root("user root;")}
+worker_processes {setup.threads};
+events {{ worker_connections {setup.connections * 9 // 4}; multi_accept on; }}
+stream {{
+  upstream servers {{ {servers} }}
+  server {{
+    listen {LOOPBACK}:{setup.port} backlog=4096;
+    proxy_pass servers; proxy_timeout {setup.idle_seconds};
+  }}
+}}
+"""
+    return Launch([_program("nginx"), "-p", folder, "-c", CONFIG], setup.port, config)
+
+
 def _zeromq(_setup: Setup, _folder: Path) -> Launch:
     return Launch([DRIVERS / "peer-zeromq", "broker", "--port", 0], announces=True)
 
@@ -183,6 +218,8 @@ PEERS = [
     Peer("nginx-tuned", "http", ("nginx-light",), partial(_nginx, tuned=True), ["nginx", "-v"]),
     Peer("h2o", "http", ("h2o",), _h2o, ["h2o", "--version"]),
     Peer("lighttpd", "http", ("lighttpd",), _lighttpd, ["lighttpd", "-v"]),
+    Peer("haproxy", "proxy", ("haproxy",), _haproxy, ["haproxy", "-v"]),
+    Peer("nginx-stream", "proxy", ("nginx-light", "libnginx-mod-stream"), _nginx_stream, ["nginx", "-v"]),
     Peer("zeromq", "broker", ("libzmq3-dev",), _zeromq, ["pkg-config", "--modversion", "libzmq"]),
     Peer(
         "rabbitmq",

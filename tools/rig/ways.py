@@ -1,6 +1,6 @@
 """What a command asks of a server, and the command lines that say it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -61,15 +61,30 @@ def like_a_stage(program: Path, flags: Sequence[str], *, is_ours: bool) -> Way:
             "--tls-key": setup.certificate,
             **setup.stage_flags,
         }
-        typed = {flag.lower().partition("=")[0] for flag in flags}
-        command: list[str | int | Path] = [program, setup.protocol]
-        for flag, value in wanted.items():
-            if value is not None and flag not in typed:
-                command += [flag, value]
+        command: Command = [program, setup.protocol, *_unless_typed(wanted, flags)]
         # It runs where the user is, since a flag may name a file from there.
         return Launch([*command, *flags], port, announces=is_ours, folder=Path.cwd())
 
     return way
+
+
+def as_the_proxy_example(program: Path, stage: str, flags: Sequence[str]) -> Way:
+    def way(setup: Setup, _folder: Path) -> Launch:
+        wanted: dict[str, str | int | None] = {"--port": setup.port, "--upstream": ",".join(setup.upstreams), "--threads": setup.threads}
+        command: Command = [program, stage, *_unless_typed(wanted, flags), *flags]
+        return Launch(command, setup.port, announces=True, folder=Path.cwd())
+
+    return way
+
+
+def _unless_typed(wanted: Mapping[str, str | int | Path | None], flags: Sequence[str]) -> Command:
+    """The flags that have a value, and that the user has not given."""
+    typed = {flag.lower().partition("=")[0] for flag in flags}
+    words: list[str | int | Path] = []
+    for flag, value in wanted.items():
+        if value is not None and flag not in typed:
+            words += [flag, value]
+    return words
 
 
 def like_a_sketch(program: Path) -> Way:

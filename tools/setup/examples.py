@@ -34,6 +34,7 @@ FIRST = Example(
 POLL = Example("poll server", ("poll-server", "poll"), DOCS / "examples/poll_server.cpp")
 # Targets that run a protocol of their own on any stage.
 PROTOCOLS = ("key-value", "work")
+PROXY = "proxy"  # The same, but it needs an upstream.
 
 
 def protocol_program(name: str) -> Path:

@@ -13,7 +13,7 @@ from tools.rig.recording.record import Scene
 from tools.rig.recording.tracer import ANY_SLEEP
 from tools.rig.script import CLIENT_HELLO, MESSAGE, WORKER_HELLO, Script, request
 from tools.rig.ways import Setup
-from tools.watch import disk
+from tools.watch import disk, proxy_scene
 
 WARM_UP = "warm-up"  # The client that comes before the scene.
 IDLE_CLIENTS = 100
@@ -157,6 +157,13 @@ SCENES = {
         " does it get from one connection to the other?",
         _broker,
         Setup(protocol="broker", threads=2),
+    ),
+    "proxy": Scene(
+        "Through a proxy, a slow client has asked for a large reply and reads none of it. Where does"
+        " the reply wait? Is a quick client served meanwhile? A stage runs the proxy example here.",
+        proxy_scene.play,
+        Setup(threads=1),
+        upstreams=1,
     ),
 }
 

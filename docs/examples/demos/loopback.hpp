@@ -51,6 +51,26 @@ inline int connect_to(Address address) {
   return client;
 }
 
+// An address that refuses every connection: a socket has the port, but does not listen.
+inline Address closed_port() {
+  const int owner = tcp_socket();
+  Address address;
+  check(bind(owner, address.get(), address.size), "bind");
+  check(getsockname(owner, address.get(), &address.size), "getsockname");
+  return address;
+}
+
+// An address that never answers, like a host that is down. One connection fills the listener's
+// queue, and the kernel then drops every SYN.
+inline Address silent_server() {
+  const int listener = tcp_socket();
+  const Address address = listen_anywhere(listener, 0);
+  connect_to(address);
+  pollfd queued{listener, POLLIN, 0};
+  check(poll(&queued, 1, -1), "poll");
+  return address;
+}
+
 // The two ends of one connection.
 struct Ends {
   int client, server;

@@ -10,12 +10,13 @@ from tools.bench.suites import (
     idle,
     keepalive,
     overview,
+    proxy,
     queue,
     seek,
     tls,
     tuning,
 )
 
-_OF_SERVERS = (overview, http, keepalive, idle, cold, tls, broker)
+_OF_SERVERS = (overview, http, keepalive, idle, cold, tls, broker, proxy)
 _OF_PARTS = (cost, queue, tuning, broadcast, herd, seek)
 SUITES = {module.SUITE.name: module.SUITE for module in (*_OF_SERVERS, *_OF_PARTS)}

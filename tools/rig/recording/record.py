@@ -43,9 +43,7 @@ def record(subject: Subject, scene: Scene) -> Recording:
     """Builds the server first."""
     if scene.setup.protocol != "http" and (subject.has_one_page or subject.kind == "folder"):
         raise UsageError(f"{subject} has no {scene.setup.protocol}")
-    if scene.upstreams:
-        subject.require_proxy()
-    program = building.built(subject)
+    program = building.built_as_a_proxy(subject) if scene.upstreams else building.built(subject)
     with ExitStack() as cleanup:
         served = cleanup.enter_context(scene.site())
         if subject.kind == "program" and scene.setup.page:
