@@ -24,7 +24,7 @@ inline constexpr Duration stop_time = std::chrono::milliseconds(4500);
 
 /// What a Session asks of its stage now.
 struct Step {
-  bool receive = false;        ///< It has room for input. False is back-pressure.
+  bool receive = false;        ///< It has room for input. False is backpressure.
   bool send = false;           ///< Session::output() has something to send.
   bool close = false;          ///< It is over: close the socket and destroy the Session.
   TimePoint deadline = never;  ///< Ask again at this time, even if nothing has happened.

@@ -29,7 +29,7 @@ Connection::Connection(QTcpSocket* socket, Accepted accepted, Service& service, 
         QMetaObject::invokeMethod(this, &Connection::serve, Qt::QueuedConnection);
       })) {
   socket_->setParent(nullptr);
-  // Qt reads whether we want input or not. Without a bound there would be no back-pressure.
+  // Qt reads whether we want input or not. Without a bound there would be no backpressure.
   socket_->setReadBufferSize(4 * receive_buffer_bytes);
   connect(socket, &QTcpSocket::readyRead, this, &Connection::serve);
   connect(socket, &QTcpSocket::bytesWritten, this, [this](qint64 bytes) {

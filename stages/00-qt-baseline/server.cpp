@@ -92,7 +92,7 @@ void Server::stop() {
 }
 
 // Each goodbye and each close makes Qt search its lists of sockets, so thousands take seconds. The
-// loop gets a turn in between, for the replies that are under way. The oldest sockets go first,
+// loop makes a pass in between, for the replies that are under way. The oldest sockets go first,
 // because most of those searches start with them.
 void Server::stop_connections_from(std::uint64_t number) {
   auto next = connections_.lower_bound(number);

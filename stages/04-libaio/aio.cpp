@@ -42,12 +42,12 @@ void Aio::run_once(TimePoint deadline) {
   if (count == -EINTR) return;
   if (count < 0) throw std::system_error(-count, std::generic_category(), "io_getevents");
   for (const io_event& event : std::span(completed_).first(count)) {
-    static_cast<AioRequest*>(event.data)->complete(*event.obj, static_cast<long>(event.res));
+    static_cast<AioOperation*>(event.data)->complete(*event.obj, static_cast<long>(event.res));
   }
 }
 
 // One call takes the whole batch, unless it stops at a block that it refuses. Then this returns
-// false, and the rest stay queued for the next turn.
+// false, and the rest stay queued for the loop's next pass.
 bool Aio::submit() {
   while (!queued_.empty()) {
     const int taken = io_submit(context_, static_cast<long>(queued_.size()), queued_.data());
@@ -55,43 +55,43 @@ bool Aio::submit() {
     iocb* first = queued_.front();
     queued_.erase(queued_.begin(), queued_.begin() + std::max(taken, 1));
     if (taken < 0) {
-      static_cast<AioRequest*>(first->data)->complete(*first, taken);
+      static_cast<AioOperation*>(first->data)->complete(*first, taken);
       return false;
     }
   }
   return true;
 }
 
-void AioRequest::poll(int fd, int events) {
+void AioOperation::poll(int fd, int events) {
   io_prep_poll(&poll_, fd, events);
   start(poll_, false);
 }
 
-void AioRequest::read(int file, std::span<char> buffer, std::uint64_t offset) {
+void AioOperation::read(int file, std::span<char> buffer, std::uint64_t offset) {
   io_prep_pread(&transfer_, file, buffer.data(), buffer.size(), static_cast<long long>(offset));
   start(transfer_, false);
 }
 
-void AioRequest::receive(int socket, std::span<char> buffer) {
+void AioOperation::receive(int socket, std::span<char> buffer) {
   io_prep_pread(&transfer_, socket, buffer.data(), buffer.size(), 0);
   io_prep_poll(&poll_, socket, POLLIN);
   start(poll_, true);  // input has seldom arrived yet
 }
 
-void AioRequest::send(int socket, std::span<const iovec> pieces) {
+void AioOperation::send(int socket, std::span<const iovec> pieces) {
   io_prep_pwritev(&transfer_, socket, pieces.data(), static_cast<int>(pieces.size()), 0);
   io_prep_poll(&poll_, socket, POLLOUT);
   start(transfer_, true);  // a socket nearly always has room
 }
 
-void AioRequest::start(iocb& block, bool emulated) {
+void AioOperation::start(iocb& block, bool emulated) {
   emulated_ = emulated;
   in_flight_ = true;
   block.data = this;
   aio_.queued_.push_back(&block);
 }
 
-void AioRequest::complete(const iocb& block, long result) {
+void AioOperation::complete(const iocb& block, long result) {
   // After a poll, whatever it reported, the transfer tells us what happened.
   if (emulated_ && &block == &poll_ && result >= 0) return start(transfer_, true);
   if (emulated_ && (result == -EAGAIN || result == -EINTR)) return start(poll_, true);

@@ -32,7 +32,7 @@ class Aio {
   void run_once(ladder::TimePoint deadline);
 
  private:
-  friend class AioRequest;
+  friend class AioOperation;
 
   bool submit();
 
@@ -48,14 +48,14 @@ class Aio {
 /// To its owner a socket operation is like a file's: start it, and hear when it is done. The kernel
 /// offers no such thing. It tries the transfer inside io_submit(), and completes it with -EAGAIN
 /// if the socket is not ready. So this class puts a poll in between, and tries again.
-class AioRequest {
+class AioOperation {
  public:
   /// Gets what the system call would have returned, or minus its errno.
   using Handler = std::function<void(long result)>;
 
-  AioRequest(Aio& aio, Handler handler) : aio_(aio), handler_(std::move(handler)) {}
-  AioRequest(const AioRequest&) = delete;
-  AioRequest& operator=(const AioRequest&) = delete;
+  AioOperation(Aio& aio, Handler handler) : aio_(aio), handler_(std::move(handler)) {}
+  AioOperation(const AioOperation&) = delete;
+  AioOperation& operator=(const AioOperation&) = delete;
 
   /// If the kernel refuses it, Aio::run_once() throws Unavailable.
   void poll(int fd, int events);

@@ -43,9 +43,9 @@ class Connection {
   SocketSession session_;
   Waker wake_;
   const bool direct_;
-  AioRequest receive_;
-  AioRequest read_;
-  AioRequest send_;
+  AioOperation receive_;
+  AioOperation read_;
+  AioOperation send_;
   bool shut_down_ = false;
 
   Output output_;  // what is left of the send under way

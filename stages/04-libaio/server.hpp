@@ -45,9 +45,9 @@ class Server {
   Options options_;
 
   Aio aio_;
-  AioRequest listener_poll_{aio_, [this](long) { accept(); }};
-  AioRequest mail_poll_{aio_, [this](long) { on_mail(); }};
-  AioRequest stop_poll_{aio_, [this](long) { stop(); }};
+  AioOperation listener_poll_{aio_, [this](long) { accept(); }};
+  AioOperation mail_poll_{aio_, [this](long) { on_mail(); }};
+  AioOperation stop_poll_{aio_, [this](long) { stop(); }};
   AcceptBatch batch_{listener_};
   Deadlines deadlines_;
   Mailbox woken_;

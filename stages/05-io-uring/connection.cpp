@@ -31,7 +31,7 @@ void Connection::receive() {
   receiving_ = true;
   const int fd = socket_.get();
   input_ = session_.input_buffer(lent_);
-  ring_.request({Purpose::receive, fd}, io_uring_prep_recv, fd, input_.data(), input_.size(), 0);
+  ring_.queue({Purpose::receive, fd}, io_uring_prep_recv, fd, input_.data(), input_.size(), 0);
 }
 
 void Connection::on_received(long result) {
@@ -49,14 +49,14 @@ void Connection::send() {
     if (const FileRange& file = output_.file; file.length > 0) {
       // Pages in memory are copied during submission. For others, the read waits without us.
       const std::span buffer = file_piece_.allocate(file);
-      ring_.request({Purpose::read, fd}, io_uring_prep_read, file.fd, buffer.data(), buffer.size(),
-                    file.offset);
+      ring_.queue({Purpose::read, fd}, io_uring_prep_read, file.fd, buffer.data(), buffer.size(),
+                  file.offset);
       return;
     }
   }
   message_ = {.msg_iov = const_cast<iovec*>(output_.pieces().data()),
               .msg_iovlen = output_.pieces().size()};
-  ring_.request({Purpose::send, fd}, io_uring_prep_sendmsg, fd, &message_, MSG_NOSIGNAL);
+  ring_.queue({Purpose::send, fd}, io_uring_prep_sendmsg, fd, &message_, MSG_NOSIGNAL);
 }
 
 void Connection::on_read(long result) {

@@ -8,7 +8,7 @@ namespace {
 
 using namespace ladder;
 
-// This many requests can go to the kernel in one call. It does not limit those in flight.
+// This many operations can go to the kernel in one call. It does not limit those in flight.
 constexpr unsigned entries = 256;
 
 }  // namespace
@@ -20,7 +20,7 @@ Ring::Ring() : ring_owner_(nullptr, io_uring_queue_exit) {
 }
 
 void Ring::close(int fd) {
-  request({Purpose::ignored}, io_uring_prep_close, fd);
+  queue({Purpose::ignored}, io_uring_prep_close, fd);
 }
 
 void Ring::submit() {
@@ -44,7 +44,7 @@ io_uring_sqe& Ring::free_sqe() {
   return *io_uring_get_sqe(&ring_);
 }
 
-// One system call, io_uring_enter(), hands over all the queued requests and waits.
+// One system call, io_uring_enter(), hands over all the queued operations and waits.
 void Ring::wait() {
   uring::check_enter(io_uring_submit_and_wait(&ring_, 1));
 }

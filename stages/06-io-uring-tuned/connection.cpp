@@ -52,7 +52,7 @@ void Connection::receive() {
     const bool keeps_sending_little = small_receives_ == small_receives_for_multishot;
     return ring_.receive(fd, ring_.tuning().multishot && keeps_sending_little);
   }
-  ring_.request({Purpose::receive, fd}, io_uring_prep_recv, fd, input_.data(), input_.size(), 0);
+  ring_.queue({Purpose::receive, fd}, io_uring_prep_recv, fd, input_.data(), input_.size(), 0);
 }
 
 void Connection::on_received(Completion& completion) {
@@ -87,15 +87,15 @@ void Connection::send() {
     if (const FileRange& file = output_.file; file.length > 0) {
       // Pages in memory are copied during submission. For others, the read waits without us.
       const std::span buffer = file_piece_.allocate(file);
-      ring_.request({Purpose::read, fd}, io_uring_prep_read, file.fd, buffer.data(), buffer.size(),
-                    file.offset);
+      ring_.queue({Purpose::read, fd}, io_uring_prep_read, file.fd, buffer.data(), buffer.size(),
+                  file.offset);
       return;
     }
   }
   message_ = {.msg_iov = const_cast<iovec*>(output_.pieces().data()),
               .msg_iovlen = output_.pieces().size()};
   const int flags = MSG_NOSIGNAL | shortcuts_.before_send(output_, message_);
-  ring_.request({Purpose::send, fd}, io_uring_prep_sendmsg, fd, &message_, flags);
+  ring_.queue({Purpose::send, fd}, io_uring_prep_sendmsg, fd, &message_, flags);
 }
 
 void Connection::on_read(long result) {

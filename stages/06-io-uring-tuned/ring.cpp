@@ -18,37 +18,42 @@ constexpr unsigned buffer_group = 0;
 // The buffer ring must start on a page. This is a whole number of pages on every processor.
 constexpr std::size_t buffer_ring_bytes = 64 * 1024;
 
+unsigned setup_flags(const Tuning& tuning) {
+  // Only one thread may use a ring with deferred work. We create the ring disabled, and it then
+  // belongs to the thread that enables it.
+  const unsigned flags =
+      IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_R_DISABLED | IORING_SETUP_SUBMIT_ALL;
+  if (tuning.sqpoll) return flags | IORING_SETUP_SQPOLL;  // That thread does the task work too.
+  if (tuning.deferred_work) return flags | IORING_SETUP_DEFER_TASKRUN;
+  return flags | IORING_SETUP_COOP_TASKRUN;
+}
+
 }  // namespace
 
 void SharedBuffer::GiveBack::operator()(Ring* ring) const {
   ring->provide(number);
 }
 
-Ring::Ring(const Tuning& tuning)
-    : tuning_(tuning),
-      memory_(static_cast<char*>(std::aligned_alloc(
-                  buffer_ring_bytes, buffer_ring_bytes + buffer_count * receive_buffer_bytes)),
-              std::free),
-      ring_owner_(nullptr, io_uring_queue_exit) {
-  if (!memory_) throw std::bad_alloc();
-  buffer_ring_ = reinterpret_cast<io_uring_buf_ring*>(memory_.get());
-  buffers_ = memory_.get() + buffer_ring_bytes;
-
-  // Deferred work needs a ring with one thread. Made disabled, it belongs to whoever enables it.
-  unsigned flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_R_DISABLED | IORING_SETUP_SUBMIT_ALL;
-  if (tuning_.sqpoll) {
-    flags |= IORING_SETUP_SQPOLL;  // That thread then does the deferred work too.
-  } else {
-    flags |= tuning_.deferred_work ? IORING_SETUP_DEFER_TASKRUN : IORING_SETUP_COOP_TASKRUN;
-  }
+Ring::Ring(const Tuning& tuning) : tuning_(tuning), ring_owner_(nullptr, io_uring_queue_exit) {
   // With SQPOLL, the kernel's thread sleeps after 1 ms without work, rounded up to clock ticks.
-  io_uring_params parameters{.flags = flags, .sq_thread_idle = 1};
+  io_uring_params parameters{.flags = setup_flags(tuning), .sq_thread_idle = 1};
   const int result = io_uring_queue_init_params(entries, &ring_, &parameters);
   if (result == -EINVAL) {
     throw Unavailable("this stage needs Linux 6.1 or later; on this kernel use ladder-05-io-uring");
   }
   uring::check_setup(result);
   ring_owner_.reset(&ring_);
+
+  set_up_buffers();
+}
+
+// We give the kernel all the receive buffers once, in a third queue: the buffer ring.
+void Ring::set_up_buffers() {
+  const std::size_t size = buffer_ring_bytes + buffer_count * receive_buffer_bytes;
+  memory_.reset(static_cast<char*>(std::aligned_alloc(buffer_ring_bytes, size)));
+  if (!memory_) throw std::bad_alloc();
+  buffer_ring_ = reinterpret_cast<io_uring_buf_ring*>(memory_.get());
+  buffers_ = memory_.get() + buffer_ring_bytes;
 
   io_uring_buf_ring_init(buffer_ring_);
   io_uring_buf_reg registration{.ring_addr = reinterpret_cast<std::uintptr_t>(buffer_ring_),
@@ -64,20 +69,19 @@ void Ring::enable() {
 }
 
 void Ring::receive(int socket, bool multishot) {
-  io_uring_sqe& sqe =
-      request({Purpose::receive, socket}, io_uring_prep_recv, socket, nullptr, 0, 0);
+  io_uring_sqe& sqe = queue({Purpose::receive, socket}, io_uring_prep_recv, socket, nullptr, 0, 0);
   sqe.flags |= IOSQE_BUFFER_SELECT;
   sqe.buf_group = buffer_group;
   if (multishot) sqe.ioprio |= IORING_RECV_MULTISHOT;
 }
 
 void Ring::cancel(Tag target) {
-  request({Purpose::ignored}, io_uring_prep_cancel64, std::bit_cast<std::uint64_t>(target), 0)
+  queue({Purpose::ignored}, io_uring_prep_cancel64, std::bit_cast<std::uint64_t>(target), 0)
       .flags |= IOSQE_CQE_SKIP_SUCCESS;
 }
 
 void Ring::close(int fd) {
-  request({Purpose::ignored}, io_uring_prep_close, fd).flags |= IOSQE_CQE_SKIP_SUCCESS;
+  queue({Purpose::ignored}, io_uring_prep_close, fd).flags |= IOSQE_CQE_SKIP_SUCCESS;
 }
 
 void Ring::submit() {

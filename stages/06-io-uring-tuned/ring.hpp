@@ -28,11 +28,11 @@ struct Tuning {
   ladder::Shortcuts::Choice shortcuts;
 };
 
-/// What a request is for.
+/// What an operation is for.
 enum class Purpose : std::uint32_t { accept, mail, stop, alarm, ignored, receive, read, send };
 
-/// Names a request. It fits in the 64 bits of user_data, which the kernel copies from the request's
-/// SQE to its CQE, so a request needs no record.
+/// Names an operation. It fits in the 64 bits of user_data, which the kernel copies from the
+/// operation's SQE to its CQE, so we keep no record of our own.
 struct Tag {
   Purpose purpose;
   int fd = -1;
@@ -62,13 +62,13 @@ class SharedBuffer {
 struct Completion {
   Tag tag;
   int result;  ///< What the system call would have returned, or minus its errno.
-  bool more;   ///< The request is a multishot, and is still in flight.
+  bool more;   ///< The operation is a multishot, and is still in flight.
   SharedBuffer input;
 };
 
 /// Owns an io_uring and the receive buffers that its connections share. It needs Linux 6.1.
 ///
-/// Whoever makes a request keeps its memory until the last completion. The thread that calls
+/// Whoever queues an operation keeps its memory until the last completion. The thread that calls
 /// enable() is the only one that may use it.
 class Ring {
  public:
@@ -80,10 +80,10 @@ class Ring {
   const Tuning& tuning() const { return tuning_; }
   void enable();
 
-  /// Queues a request. `prepare` is an io_uring_prep function, and gets the SQE and `arguments`.
+  /// Queues an operation. `prepare` is an io_uring_prep function. It gets the SQE and `arguments`.
   /// The caller may add flags to the SQE, until its next call on the Ring.
   template <typename Prepare, typename... Arguments>
-  io_uring_sqe& request(Tag tag, Prepare prepare, Arguments... arguments) {
+  io_uring_sqe& queue(Tag tag, Prepare prepare, Arguments... arguments) {
     io_uring_sqe& sqe = free_sqe();
     prepare(&sqe, arguments...);
     sqe.user_data = std::bit_cast<std::uint64_t>(tag);
@@ -102,14 +102,16 @@ class Ring {
  private:
   friend class SharedBuffer;
 
+  void set_up_buffers();
   io_uring_sqe& free_sqe();
   void wait();
   void provide(unsigned buffer);
 
   const Tuning tuning_;
-  std::unique_ptr<char, decltype(&std::free)> memory_;  // the buffer ring, then its buffers
-  io_uring_buf_ring* buffer_ring_;
-  char* buffers_;
+  // The buffer ring, and then its buffers. They must outlive the ring.
+  std::unique_ptr<char, decltype(&std::free)> memory_{nullptr, std::free};
+  io_uring_buf_ring* buffer_ring_ = nullptr;
+  char* buffers_ = nullptr;
   io_uring ring_{};
   std::unique_ptr<io_uring, decltype(&io_uring_queue_exit)> ring_owner_;
 };

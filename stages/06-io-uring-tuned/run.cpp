@@ -19,11 +19,11 @@ int run_stage06(int argc, char** argv, const std::vector<Protocol>& protocols) {
   std::set<std::string> without;
   program.add_flags = [&](Flags& flags) {
     flags.number("--spin", spin_us, 0, 1'000'000, "Microseconds to poll before sleeping");
-    flags.flag("--sqpoll", sqpoll, "Let a kernel thread poll for our requests");
+    flags.flag("--sqpoll", sqpoll, "Let a kernel thread look for our submissions");
     flags.several("--without", without,
                   {"nothing", "batching", "deferred-work", "buffer-ring", "multishot", "early-fin",
                    "zero-copy"},
-                  "Optimisations to turn off, to measure what they buy; may be repeated");
+                  "Optimisations to turn off, to measure what they save; may be repeated");
   };
 
   return program.run(argc, argv, protocols, [&](const Setup& setup) {

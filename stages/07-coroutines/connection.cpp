@@ -74,20 +74,20 @@ Connection::Connection(Ring& ring, Accepted accepted, std::unique_ptr<Session> s
 
 Event::Awaiter Connection::async_recv(std::span<char> buffer) {
   const int fd = socket_.get();
-  ring_.request({Purpose::receive, fd}, io_uring_prep_recv, fd, buffer.data(), buffer.size(), 0);
+  ring_.queue({Purpose::receive, fd}, io_uring_prep_recv, fd, buffer.data(), buffer.size(), 0);
   return receive_done_.wait();
 }
 
 Event::Awaiter Connection::async_read(const FileRange& file, std::span<char> buffer) {
   const int fd = socket_.get();
-  ring_.request({Purpose::read, fd}, io_uring_prep_read, file.fd, buffer.data(), buffer.size(),
-                file.offset);
+  ring_.queue({Purpose::read, fd}, io_uring_prep_read, file.fd, buffer.data(), buffer.size(),
+              file.offset);
   return send_done_.wait();
 }
 
 Event::Awaiter Connection::async_sendmsg(const msghdr& message) {
   const int fd = socket_.get();
-  ring_.request({Purpose::send, fd}, io_uring_prep_sendmsg, fd, &message, MSG_NOSIGNAL);
+  ring_.queue({Purpose::send, fd}, io_uring_prep_sendmsg, fd, &message, MSG_NOSIGNAL);
   return send_done_.wait();
 }
 

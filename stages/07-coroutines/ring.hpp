@@ -9,11 +9,11 @@
 
 namespace stage07 {
 
-/// What a request is for.
+/// What an operation is for.
 enum class Purpose : std::uint32_t { accept, mail, stop, alarm, ignored, receive, read, send };
 
-/// Names a request. It fits in the 64 bits of user_data, which the kernel copies from the request's
-/// SQE to its CQE, so a request needs no record.
+/// Names an operation. It fits in the 64 bits of user_data, which the kernel copies from the
+/// operation's SQE to its CQE, so we keep no record of our own.
 struct Tag {
   Purpose purpose;
   int fd = -1;
@@ -24,11 +24,11 @@ struct Completion {
   int result;  ///< What the system call would have returned, or minus its errno.
 };
 
-/// Owns an io_uring: two queues in memory that we share with the kernel. We put each request into a
-/// submission queue entry (SQE), and get its result in a completion queue entry (CQE). It needs
+/// Owns an io_uring: two queues in memory that we share with the kernel. We put each operation into
+/// a submission queue entry (SQE), and get its result in a completion queue entry (CQE). It needs
 /// Linux 5.15.
 ///
-/// Whoever makes a request keeps its memory until the completion. For one thread.
+/// Whoever queues an operation keeps its memory until the completion. For one thread.
 class Ring {
  public:
   /// Throws Unavailable, with the cause and a remedy, where io_uring is too old or blocked.
@@ -36,9 +36,9 @@ class Ring {
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;
 
-  /// Queues a request. `prepare` is an io_uring_prep function, and gets the SQE and `arguments`.
+  /// Queues an operation. `prepare` is an io_uring_prep function. It gets the SQE and `arguments`.
   template <typename Prepare, typename... Arguments>
-  void request(Tag tag, Prepare prepare, Arguments... arguments) {
+  void queue(Tag tag, Prepare prepare, Arguments... arguments) {
     io_uring_sqe& sqe = free_sqe();
     prepare(&sqe, arguments...);
     sqe.user_data = std::bit_cast<std::uint64_t>(tag);

@@ -11,8 +11,8 @@ Server::Server(Ring& ring, const Listener& listener, ConnectionLimit& limit, Ser
     : listener_(listener), limit_(limit), service_(service), ring_(ring) {}
 
 void Server::run() {
-  ring_.request({Purpose::mail}, io_uring_prep_poll_add, woken_.fd(), POLLIN);
-  ring_.request({Purpose::stop}, io_uring_prep_poll_add, stop_signal_fd(), POLLIN);
+  ring_.queue({Purpose::mail}, io_uring_prep_poll_add, woken_.fd(), POLLIN);
+  ring_.queue({Purpose::stop}, io_uring_prep_poll_add, stop_signal_fd(), POLLIN);
   resume_accepting();
   while (!stopping_ || !connections_.empty()) {
     set_alarm();
@@ -35,23 +35,23 @@ void Server::on_completion(const Completion& completion) {
   follow(fd, connections_.at(fd)->on_completion(completion));
 }
 
-// Even the wait's timeout is a request. One serves all deadlines, and is moved if it is too late.
+// The wait's timeout is an operation too. One serves all deadlines: we move it to the earliest.
 void Server::set_alarm() {
   const TimePoint deadline = deadlines_.earliest();
   if (deadline >= alarm_) return;
   alarm_time_ = uring::kernel_time(deadline);
   if (alarm_ == never) {
-    ring_.request({Purpose::alarm}, io_uring_prep_timeout, &alarm_time_, 0, IORING_TIMEOUT_ABS);
+    ring_.queue({Purpose::alarm}, io_uring_prep_timeout, &alarm_time_, 0, IORING_TIMEOUT_ABS);
   } else {
-    ring_.request({Purpose::ignored}, io_uring_prep_timeout_update, &alarm_time_,
-                  std::bit_cast<std::uint64_t>(Tag{Purpose::alarm}), IORING_TIMEOUT_ABS);
+    ring_.queue({Purpose::ignored}, io_uring_prep_timeout_update, &alarm_time_,
+                std::bit_cast<std::uint64_t>(Tag{Purpose::alarm}), IORING_TIMEOUT_ABS);
   }
   alarm_ = deadline;
 }
 
 void Server::on_mail() {
   woken_.silence();
-  ring_.request({Purpose::mail}, io_uring_prep_poll_add, woken_.fd(), POLLIN);
+  ring_.queue({Purpose::mail}, io_uring_prep_poll_add, woken_.fd(), POLLIN);
 }
 
 void Server::on_deadline(int fd) {
@@ -92,8 +92,8 @@ void Server::resume_accepting() {
   batch_.reserve(limit_);
   if (batch_.reserved() == 0) return pause_accepting();
   for (std::size_t i = 0; i < batch_.reserved(); ++i) {
-    ring_.request({Purpose::accept}, io_uring_prep_accept, listener_.fd(), nullptr, nullptr,
-                  SOCK_CLOEXEC);
+    ring_.queue({Purpose::accept}, io_uring_prep_accept, listener_.fd(), nullptr, nullptr,
+                SOCK_CLOEXEC);
   }
 }
 

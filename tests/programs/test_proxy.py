@@ -4,14 +4,22 @@ import os
 import signal
 import socket
 import ssl
-import struct
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import psutil
 import pytest
-from proxy_parties import PROXY, Parties, expect_reset, expect_round_trip, fill, reset, rest, send_and_end
-from running import PATIENCE, expect_refusal, serving, settle
+from proxy_parties import (
+    PROXY,
+    Parties,
+    expect_reset,
+    expect_round_trip,
+    fill,
+    reset,
+    rest,
+    send_and_end,
+)
+from running import expect_refusal, settle
 
 from tools.setup.paths import BUILD
 

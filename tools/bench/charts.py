@@ -70,7 +70,17 @@ STYLES = {
     "nginx-stream": ("#ec6fb4", "v"),
 }
 SPARE_COLOURS = ("#9c6b98", "#7fb800", "#00a99d", "#ff8f70", "#7c83ff", "#b8935a", "#5e8c61")
-PEERS = ("nginx", "nginx-tuned", "h2o", "lighttpd", "haproxy", "nginx-stream", "zeromq", "rabbitmq", "nats")
+PEERS = (
+    "nginx",
+    "nginx-tuned",
+    "h2o",
+    "lighttpd",
+    "haproxy",
+    "nginx-stream",
+    "zeromq",
+    "rabbitmq",
+    "nats",
+)
 
 SETTINGS = {
     "svg.fonttype": "none",

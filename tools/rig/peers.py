@@ -219,7 +219,13 @@ PEERS = [
     Peer("h2o", "http", ("h2o",), _h2o, ["h2o", "--version"]),
     Peer("lighttpd", "http", ("lighttpd",), _lighttpd, ["lighttpd", "-v"]),
     Peer("haproxy", "proxy", ("haproxy",), _haproxy, ["haproxy", "-v"]),
-    Peer("nginx-stream", "proxy", ("nginx-light", "libnginx-mod-stream"), _nginx_stream, ["nginx", "-v"]),
+    Peer(
+        "nginx-stream",
+        "proxy",
+        ("nginx-light", "libnginx-mod-stream"),
+        _nginx_stream,
+        ["nginx", "-v"],
+    ),
     Peer("zeromq", "broker", ("libzmq3-dev",), _zeromq, ["pkg-config", "--modversion", "libzmq"]),
     Peer(
         "rabbitmq",

@@ -70,7 +70,11 @@ def like_a_stage(program: Path, flags: Sequence[str], *, is_ours: bool) -> Way:
 
 def as_the_proxy_example(program: Path, stage: str, flags: Sequence[str]) -> Way:
     def way(setup: Setup, _folder: Path) -> Launch:
-        wanted: dict[str, str | int | None] = {"--port": setup.port, "--upstream": ",".join(setup.upstreams), "--threads": setup.threads}
+        wanted: dict[str, str | int | None] = {
+            "--port": setup.port,
+            "--upstream": ",".join(setup.upstreams),
+            "--threads": setup.threads,
+        }
         command: Command = [program, stage, *_unless_typed(wanted, flags), *flags]
         return Launch(command, setup.port, announces=True, folder=Path.cwd())
 

@@ -159,8 +159,9 @@ SCENES = {
         Setup(protocol="broker", threads=2),
     ),
     "proxy": Scene(
-        "Through a proxy, a slow client has asked for a large reply and reads none of it. Where does"
-        " the reply wait? Is a quick client served meanwhile? A stage runs the proxy example here.",
+        "Through a proxy, a slow client has asked for a large reply and reads none of it. Where"
+        " does the reply wait? Is a quick client served meanwhile? For a stage, this is the proxy"
+        " example on that stage.",
         proxy_scene.play,
         Setup(threads=1),
         upstreams=1,

@@ -83,7 +83,7 @@ class Relay : public ladder::Session {
   /// The part of plan() that both sides have. The caller holds the Link's mutex.
   ladder::Step relay(ladder::TimePoint now) {
     const bool sends = !own_.output.is_empty();
-    // This is the back-pressure. While the other side is slow, our input stays in the kernel.
+    // This is the backpressure. While the other side is slow, our input stays in the kernel.
     const bool receives = other_.output.has_room() || other_.is_gone;
     if (!sends) pass_on_the_end();
 

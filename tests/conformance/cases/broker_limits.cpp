@@ -1,4 +1,4 @@
-// Back-pressure: the broker holds a bounded amount, and neither deadlocks nor drops a request.
+// Backpressure: the broker holds a bounded amount, and neither deadlocks nor drops a request.
 
 #include <future>
 

@@ -43,7 +43,7 @@ class AioTest : public testing::Test {
 
   Sockets sockets;
   std::array<char, 4> buffer{};
-  std::optional<AioRequest> operation;
+  std::optional<AioOperation> operation;
   std::optional<Aio> aio;
   Results results;
 };
@@ -73,8 +73,8 @@ TEST_F(AioContext, APollCompletesOnceWhenItsEventComes) {
 
 TEST_F(AioContext, ARefusedBlockCompletesWithItsErrorAndHoldsUpNoOther) {
   Results others;
-  AioRequest before(*aio, [&](long result) { others.push_back(result); });
-  AioRequest refused(*aio, [&](long result) { others.push_back(result); });
+  AioOperation before(*aio, [&](long result) { others.push_back(result); });
+  AioOperation refused(*aio, [&](long result) { others.push_back(result); });
   before.poll(sockets.near.get(), POLLIN);
   refused.read(-1, buffer, 0);
   operation->poll(sockets.near.get(), POLLOUT);

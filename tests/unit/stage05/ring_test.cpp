@@ -42,8 +42,8 @@ class Queues : public testing::Test {
 };
 
 TEST_F(Queues, EachCompletionHasItsRequestsTagAndResult) {
-  ring->request({Purpose::send, 1}, io_uring_prep_send, sockets.near.get(), "hello", 5, 0);
-  ring->request({Purpose::send, 2}, io_uring_prep_send, -1, "hello", 5, 0);
+  ring->queue({Purpose::send, 1}, io_uring_prep_send, sockets.near.get(), "hello", 5, 0);
+  ring->queue({Purpose::send, 2}, io_uring_prep_send, -1, "hello", 5, 0);
   EXPECT_EQ(sockets.read(), "") << "a request should only be queued, until the next wait";
   EXPECT_EQ(results(2), (std::multimap<int, int>{{1, 5}, {2, -EBADF}}));
   EXPECT_EQ(sockets.read(), "hello");
@@ -51,7 +51,7 @@ TEST_F(Queues, EachCompletionHasItsRequestsTagAndResult) {
 
 TEST_F(Queues, ATurnWaitsForACompletion) {
   __kernel_timespec soon{.tv_nsec = 20'000'000};
-  ring->request({Purpose::alarm}, io_uring_prep_timeout, &soon, 0, 0);
+  ring->queue({Purpose::alarm}, io_uring_prep_timeout, &soon, 0, 0);
   int result = 0;
   // The end of another ring in this process can cut one wait short.
   for (int turn = 0; turn < 5 && result == 0; ++turn) {
@@ -63,17 +63,17 @@ TEST_F(Queues, ATurnWaitsForACompletion) {
 TEST_F(Queues, TakeMoreRequestsThanTheyHaveEntries) {
   std::multimap<int, int> expected;
   for (int number = 0; number < 2000; ++number) {
-    ring->request({Purpose::send, number}, io_uring_prep_nop);
+    ring->queue({Purpose::send, number}, io_uring_prep_nop);
     expected.emplace(number, 0);
   }
   EXPECT_TRUE(results(expected.size()) == expected) << "each should complete exactly once";
 }
 
 TEST_F(Queues, ATurnEndsThoughCompletionsKeepComing) {
-  ring->request({Purpose::ignored}, io_uring_prep_nop);
+  ring->queue({Purpose::ignored}, io_uring_prep_nop);
   int handled = 0;
   ring->run_once([&](const Completion& /*done*/) {
-    if (++handled < 100) ring->request({Purpose::ignored}, io_uring_prep_nop);
+    if (++handled < 100) ring->queue({Purpose::ignored}, io_uring_prep_nop);
     ring->submit();
   });
   EXPECT_EQ(handled, 1) << "completions that come during a turn belong to the next";
@@ -118,7 +118,7 @@ TEST_F(RingConnection, GoesOnAfterAShortSend) {
   connection->serve();
   std::string arrived;
   while (session->sent_bytes < session->due.size()) {
-    ring->request({Purpose::ignored}, io_uring_prep_nop);  // so that the wait ends
+    ring->queue({Purpose::ignored}, io_uring_prep_nop);  // so that the wait ends
     ASSERT_FALSE(turn().close);
     arrived += sockets.read();
   }

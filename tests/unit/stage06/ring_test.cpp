@@ -102,7 +102,7 @@ class Multishot : public TunedTest {
   // A no-op's completion makes sure that the wait ends.
   bool is_cancelled() {
     for (int count = 0; count < 4; ++count) {
-      ring->request({Purpose::ignored}, io_uring_prep_nop);
+      ring->queue({Purpose::ignored}, io_uring_prep_nop);
       turn();
     }
     return !armed;
@@ -130,7 +130,7 @@ TEST_F(Multishot, IsCancelledByInputThatWasNotWanted) {
   session.wants_input = false;
   connection->serve();
   sockets.write("unwanted");
-  ASSERT_TRUE(is_cancelled()) << "the multishot goes on under back-pressure";
+  ASSERT_TRUE(is_cancelled()) << "the multishot goes on under backpressure";
   EXPECT_EQ(session.input, "third") << "input must wait in the ring's buffer until it is wanted";
   session.wants_input = true;
   connection->serve();

@@ -30,7 +30,7 @@ class Awaiting : public testing::Test {
 
   // Does as the server does, but never sleeps.
   void turn() {
-    ring->request({Purpose::ignored}, io_uring_prep_nop);
+    ring->queue({Purpose::ignored}, io_uring_prep_nop);
     ring->run_once([this](const Completion& done) {
       if (done.tag.fd >= 0) step = connection->on_completion(done);
     });

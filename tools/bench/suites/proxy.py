@@ -50,7 +50,10 @@ def plan(bench: Bench) -> list[Experiment]:
     # Each pair takes two of the proxy's descriptors, and in stage 00 three.
     pairs = min(500 if bench.quick else 2000, idle.most_connections(bench) // 4)
     idling = partial(_beside_idle_pairs, pairs=pairs)
-    return [*experiments, Experiment({"load": "idle pairs", "pairs": pairs}, everyone, idling, 3, 1)]
+    return [
+        *experiments,
+        Experiment({"load": "idle pairs", "pairs": pairs}, everyone, idling, 3, 1),
+    ]
 
 
 def _contenders(bench: Bench) -> list[Contender]:
