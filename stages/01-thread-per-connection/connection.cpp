@@ -76,7 +76,8 @@ Connection::Connection(Accepted accepted, Service& service, const std::atomic<bo
 }
 
 void Connection::limit_receive_time(TimePoint deadline) {
-  // On a busy connection the time left is about the same at every call, and need not be set again.
+  // On a busy connection the time left is about the same at every call. If it is within a 64th of
+  // the socket's timeout, we save the system call.
   const int timeout_ms = milliseconds_until(deadline);
   if (std::abs(timeout_ms - receive_timeout_ms_) <= timeout_ms / 64) return;
   set_timeout(socket_.get(), SO_RCVTIMEO, timeout_ms);
@@ -87,7 +88,8 @@ void Connection::interrupt() {
   // close(2) would not end another thread's recv(), and would let the number be reused under it.
   const Step step = next();
   if (step.close) ::shutdown(socket_.get(), SHUT_RDWR);
-  // With a goodbye to send, the socket must stay as it is. A signal ends a recv() with EINTR.
+  // If the Session has last bytes to send, we must not shut the socket down. So we end the recv()
+  // with a signal, which makes it fail with EINTR.
   const pthread_t receiver = receiver_;
   if (step.send && receiver != pthread_t{}) ::pthread_kill(receiver, interrupt_signal);
   wake();

@@ -1,4 +1,4 @@
-// The broker's second thread. Leave this file until you read about the broker.
+// A connection's second thread. HTTP never needs it, so you may read this file later.
 //
 // A thread that is blocked in recv() cannot be told that there is something to send, and one that
 // is blocked in a send takes no input. So a Session that can be woken, or that wants both at once,

@@ -8,7 +8,7 @@ int run_stage01(int argc, char** argv, const std::vector<Protocol>& protocols) {
   using namespace stage01;
   const Program program{.stage = "01-thread-per-connection",
                         .description = "A thread for each connection, in blocking calls",
-                        .has_threads = false,
+                        .has_threads = false,  // no --threads: the clients decide
                         .cache_bytes = std::nullopt};
 
   return program.run(argc, argv, protocols, [&](const Setup& setup) {

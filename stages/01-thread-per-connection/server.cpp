@@ -18,7 +18,7 @@ Server::Server(const Listener& listener, ConnectionLimit& limit, Service& servic
     wait_for_stop_signal();
     stopping_ = true;
     listener_.shut_down();       // ends the blocking accept()
-    stopped_.wait_until(never);  // this thread also takes a second signal
+    stopped_.wait_until(never);  // it stays, to handle a second Ctrl-C
   });
   // ThreadSanitizer would put off a handler on this thread until its accept() had returned.
   leave_stop_signals_to_others();

@@ -25,7 +25,8 @@ class Server {
   struct Entry {
     std::unique_ptr<Connection> connection;
     bool with_worker = false;
-    bool woken = false;  // while it was with a worker, who may have missed the reason
+    // A wake-up came while a worker had it, perhaps too late for that worker. So it goes again.
+    bool woken = false;
   };
 
   void wait();

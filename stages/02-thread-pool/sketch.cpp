@@ -1,9 +1,10 @@
 // One thread waits in poll for every socket, and hands those that are ready to a pool of workers.
+// The workers can use several cores at once.
 //
 //   g++ -std=c++20 -O2 sketch.cpp -o sketch -pthread
 //   ./sketch 8080
 //
-// Left out: parsing, files, timeouts, an orderly exit, a limit on clients, the spinlock.
+// Left out: parsing, files, timeouts, an orderly exit, a limit on clients.
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -196,7 +197,10 @@ struct Pool {
   std::condition_variable has_ready;
 
   std::vector<int> served;  // on their way back
-  int has_served = -1;      // an eventfd, because poll can wait only for a descriptor
+
+  // An eventfd: a counter in the kernel, which is readable while it is above 0. A worker adds to it
+  // to wake the dispatcher, because poll can wait only for a descriptor.
+  int wake_up_fd = -1;
 };
 
 // The dispatcher gives a connection to the workers.
@@ -223,7 +227,7 @@ Connection& take_ready(Pool& pool) {
 void give_back(Pool& pool, int client) {
   const std::lock_guard lock(pool.mutex);
   pool.served.push_back(client);
-  check(eventfd_write(pool.has_served, 1), "eventfd_write");
+  check(eventfd_write(pool.wake_up_fd, 1), "eventfd_write");
 }
 
 void run_worker(Pool& pool) {
@@ -240,7 +244,7 @@ void take_back(Pool& pool) {
 
   // Set the eventfd back to zero, or poll would report it again at once.
   eventfd_t count = 0;
-  check(eventfd_read(pool.has_served, &count), "eventfd_read");
+  check(eventfd_read(pool.wake_up_fd, &count), "eventfd_read");
 
   for (const int client : pool.served) {
     Connection& connection = connections.at(client);
@@ -258,7 +262,7 @@ void take_back(Pool& pool) {
 std::vector<int> wait_for_ready(const Pool& pool, int listener, bool paused) {
   // List every socket. poll remembers nothing from its last call.
   std::vector<pollfd> watched;
-  watched.push_back({pool.has_served, POLLIN, 0});
+  watched.push_back({pool.wake_up_fd, POLLIN, 0});
   if (!paused) watched.push_back({listener, POLLIN, 0});
   for (const auto& [client, connection] : connections) {
     if (connection.with_worker) continue;
@@ -279,7 +283,7 @@ std::vector<int> wait_for_ready(const Pool& pool, int listener, bool paused) {
 
 void run(int listener) {
   Pool pool;
-  pool.has_served = check(eventfd(0, 0), "eventfd");
+  pool.wake_up_fd = check(eventfd(0, 0), "eventfd");
   for (int i = 0; i < worker_count; ++i) {
     std::thread worker(run_worker, std::ref(pool));
     worker.detach();
@@ -293,7 +297,7 @@ void run(int listener) {
     for (const int fd : ready) {
       if (fd == listener) {
         paused = !accept_one(listener);
-      } else if (fd == pool.has_served) {
+      } else if (fd == pool.wake_up_fd) {
         take_back(pool);
       } else {
         hand_over(pool, fd);

@@ -64,6 +64,7 @@ void Connection::receive() {
 // again next time, so a slow client holds no buffer.
 bool Connection::send() {
   Output output = session_.output();
+  // A large file from the cache can leave by sendfile() too. See net/shortcuts.hpp.
   if (use_sendfile_) output = with_memory_file_as_range(output);
   if (use_sendfile_ && output.file.length > 0) return send_file(output);
   FilePiece piece;

@@ -12,7 +12,8 @@
 namespace stage03 {
 
 /// Owns an epoll instance: a set of descriptors that the kernel keeps between waits, with a list of
-/// those that are ready. It is level-triggered, as poll() is. For one thread.
+/// those that are ready. It is level-triggered, as poll() is: every wait reports a descriptor that
+/// is still ready. For one thread.
 class Epoll {
  public:
   Epoll();

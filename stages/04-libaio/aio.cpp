@@ -95,7 +95,7 @@ void AioOperation::complete(const iocb& block, long result) {
   // After a poll, whatever it reported, the transfer tells us what happened.
   if (emulated_ && &block == &poll_ && result >= 0) return start(transfer_, true);
   if (emulated_ && (result == -EAGAIN || result == -EINTR)) return start(poll_, true);
-  // The owner of a plain poll would take its failure for the event.
+  // If a plain poll has failed, its handler would think that the descriptor is ready.
   if (!emulated_ && &block == &poll_ && result < 0) {
     throw Unavailable("kernel AIO cannot poll here (" + error_text(static_cast<int>(-result)) +
                       "); use Linux 4.18 or later, and let a seccomp profile allow io_submit");

@@ -31,7 +31,7 @@ void Connection::receive() {
 }
 
 void Connection::on_received(long result) {
-  wake_();
+  wake_();  // The loop calls serve() later, when it has handled all the completions.
   if (result < 0) return session_.close();
   session_.received({input_.data(), static_cast<std::size_t>(result)});
 }

@@ -1,4 +1,6 @@
-// We put operations in one queue, and the kernel puts their results in another. One call does both.
+// Two queues lie in memory that we share with the kernel. We put operations into one, and the
+// kernel puts their results into the other. One system call submits the operations and waits for
+// results.
 //
 //   g++ -std=c++20 -O2 sketch.cpp -o sketch -luring
 //   ./sketch 8080

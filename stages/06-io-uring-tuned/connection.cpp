@@ -71,9 +71,14 @@ void Connection::on_received(Completion& completion) {
 // message's final place. So in either case we cancel it, and go back to one receive at a time.
 // Input that it has already brought waits in the ring's buffers, whose number is fixed.
 void Connection::on_shared_buffer(Completion& completion) {
-  const bool small = wants_input_ && completion.input.bytes().size() < receive_buffer_bytes;
-  if (!small && receiving_ && small_receives_ > 0) ring_.cancel(completion.tag);
-  small_receives_ = small ? std::min(small_receives_ + 1, small_receives_for_multishot) : 0;
+  const bool fills_buffer = completion.input.bytes().size() == receive_buffer_bytes;
+  if (wants_input_ && !fills_buffer) {
+    small_receives_ = std::min(small_receives_ + 1, small_receives_for_multishot);
+  } else {
+    // More completions may come before a cancel takes effect. They find the count at 0.
+    if (receiving_ && small_receives_ > 0) ring_.cancel(completion.tag);
+    small_receives_ = 0;
+  }
 
   if (wants_input_) return session_.received(completion.input.bytes());
   early_input_.push_back(std::move(completion.input));

@@ -11,6 +11,8 @@ namespace ladder {
 
 int run_stage06(int argc, char** argv, const std::vector<Protocol>& protocols) {
   using namespace stage06;
+  // The file cache is no part of io_uring. For a fair comparison with stage 05, give both the same
+  // --cache-size.
   Program program{.stage = "06-io-uring-tuned",
                   .description = "Stage 05, with less work repeated in the ring",
                   .cache_bytes = 64 * 1024 * 1024};
@@ -43,7 +45,7 @@ int run_stage06(int argc, char** argv, const std::vector<Protocol>& protocols) {
         .sqpoll = sqpoll,
         .shortcuts = {.early_fin = keeps("early-fin"), .zero_copy = keeps("zero-copy")}};
     std::deque<Ring> rings = make_rings<Ring>(setup, tuning);
-    // The ring does the waiting. On a non-blocking socket, older kernels hand it back to us.
+    // The ring waits for us. On a nonblocking socket, older kernels would answer -EAGAIN instead.
     const Listener listener(
         setup.address, {.blocking = true, .threads = rings.size(), .deferred = setup.defer_accept});
     std::deque<Server> servers;

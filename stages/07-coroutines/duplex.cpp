@@ -1,4 +1,4 @@
-// A connection's second coroutine. Leave this file until you read about the broker.
+// A connection's second coroutine. HTTP never needs it, so you may read this file later.
 //
 // A coroutine that waits for a receive cannot send, and one that waits for a send takes no input.
 // So when the Session asks for the operation that serve() is not waiting for, a second coroutine

@@ -9,7 +9,7 @@
 
 namespace stage07 {
 
-/// What an operation is for.
+/// What an operation is for. `mail` is the wait for a wake-up from another thread.
 enum class Purpose : std::uint32_t { accept, mail, stop, alarm, ignored, receive, read, send };
 
 /// Names an operation. It fits in the 64 bits of user_data, which the kernel copies from the

@@ -15,7 +15,7 @@ int run_stage07(int argc, char** argv, const std::vector<Protocol>& protocols) {
 
   return program.run(argc, argv, protocols, [&](const Setup& setup) {
     std::deque<Ring> rings = make_rings<Ring>(setup);
-    // The ring does the waiting. On a non-blocking socket, older kernels hand it back to us.
+    // The ring waits for us. On a nonblocking socket, older kernels would answer -EAGAIN instead.
     const Listener listener(
         setup.address, {.blocking = true, .threads = rings.size(), .deferred = setup.defer_accept});
     std::deque<Server> servers;

@@ -30,7 +30,7 @@ class Server {
   void pause_accepting();
   void resume_accepting();
   void serve(int fd);
-  void follow(int fd, const Step& step);
+  void follow(int fd, const Step& step);  // closes the connection, or notes its deadline
   void remove(int fd);
   void stop();
 

@@ -31,7 +31,7 @@ class [[nodiscard]] Task {
     void return_void() {}
     // As on every stage's threads, an exception ends the program with a message.
     void unhandled_exception() {
-      ladder::run_or_exit([] { throw; });
+      ladder::run_or_exit([] { throw; });  // throws it again, for run_or_exit() to report
     }
 
     std::coroutine_handle<> waiter = std::noop_coroutine();

@@ -16,6 +16,10 @@ SOURCES = (".cpp", ".hpp")
 SKETCH = "sketch.cpp"
 # The idea first. Other files follow by name, then those that are gone, and last run.cpp.
 READING_ORDER = ["sketch", "epoll", "aio", "ring", "connection", "server", "task"]
+AFTER_THE_SKETCH = """\
+The sketch above has the whole idea. The files below are the full server, which adds files,
+timeouts, limits and shutdown. docs/session.md explains their Session, Step and Service.
+"""
 
 
 @dataclass(frozen=True)
@@ -179,17 +183,25 @@ def run(args: argparse.Namespace) -> int:
     files = compare(old, new, args.file)
     paint = Colours(args.color)
     for file in files:
-        if file.hunks and not args.summary:
+        if file.hunks and not args.summary and (file.state != "gone" or args.file):
             print(paint("bold", f"--- {old.label(file.name)}\n+++ {new.label(file.name)}"))
             for hunk in file.hunks:
                 _print_hunk(file, hunk, paint)
             print()
+            if file.name == SKETCH and len(files) > 1:
+                print(paint("bold", AFTER_THE_SKETCH))
     print(paint("bold", f"From {old} to {new}"))
     for file in files:
         added, removed = f"+{file.added}", f"-{file.removed}"
         counts = f"{paint('green', added.rjust(5))} {paint('red', removed.rjust(5))}"
         print(f"  {file.name:24}{counts}  {file.state}")
     print(summary(files))
+    if old.name.startswith("01-") and new.name.startswith("02-"):
+        print(
+            "This is two steps. To see each alone: ./ladder diff 1 poll, and ./ladder diff poll 2"
+        )
+    if old.name.startswith("02-") and new.name.startswith("03-"):
+        print("To see epoll's change without the pool: ./ladder diff poll 3")
     return 0
 
 

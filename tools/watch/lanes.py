@@ -123,7 +123,9 @@ def _client_lane(client: Client, events: list[Event]) -> Lane:
         end, meaning = client.asked + client.wait, _on_wait(client, client.asked, events)
         marks.append(Mark("wait", client.asked, end, text, own, None, f"{name} {text}", meaning))
     for step in steps:
-        label = step.name * (client.role in ("worker", "upstream"))
+        # A client's bar usually tells its story. Without one, its steps must.
+        has_no_bar = client.role == "client" and client.asked is None
+        label = step.name * (client.role in ("worker", "upstream") or has_no_bar)
         marks.append(Mark("step", step.start, step.end, label, own, step))
     return Lane("client", name, marks)
 

@@ -52,6 +52,10 @@ def check(recording, scene):
     """What holds for every server that works."""
     assert recording.problems == []
     askers = [one for one in recording.clients if one.role == "client"]
+    if scene == "proxy":  # Its slow client never has the whole reply, and the upstream must wait.
+        askers.remove(client(recording, "slow"))
+        steps = [one.name for one in recording.events if one.who == "upstream 1"]
+        assert steps.count("must wait") == 2
     assert askers and {one.outcome for one in askers} <= {"status 200", "7 bytes"}
     for one in askers:
         assert any(e.subject == one.name and "bytes" in e.result for e in recording.events)
