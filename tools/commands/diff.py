@@ -16,6 +16,12 @@ SOURCES = (".cpp", ".hpp")
 SKETCH = "sketch.cpp"
 # The idea first. Other files follow by name, then those that are gone, and last run.cpp.
 READING_ORDER = ["sketch", "epoll", "aio", "ring", "connection", "server", "task"]
+SMALLER_STEPS = {
+    ("01-thread-per-connection", "02-thread-pool"): (
+        "This is two steps. To see each alone: ./ladder diff 1 poll, and ./ladder diff poll 2"
+    ),
+    ("02-thread-pool", "03-epoll"): "To see epoll's change without the pool: ./ladder diff poll 3",
+}
 AFTER_THE_SKETCH = """\
 The sketch above has the whole idea. The files below are the full server, which adds files,
 timeouts, limits and shutdown. docs/session.md explains their Session, Step and Service.
@@ -196,12 +202,8 @@ def run(args: argparse.Namespace) -> int:
         counts = f"{paint('green', added.rjust(5))} {paint('red', removed.rjust(5))}"
         print(f"  {file.name:24}{counts}  {file.state}")
     print(summary(files))
-    if old.name.startswith("01-") and new.name.startswith("02-"):
-        print(
-            "This is two steps. To see each alone: ./ladder diff 1 poll, and ./ladder diff poll 2"
-        )
-    if old.name.startswith("02-") and new.name.startswith("03-"):
-        print("To see epoll's change without the pool: ./ladder diff poll 3")
+    if advice := SMALLER_STEPS.get((old.name, new.name)):
+        print(advice)
     return 0
 
 

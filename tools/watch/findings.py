@@ -18,6 +18,7 @@ from tools.rig.recording.model import (
     listed,
     some,
 )
+from tools.watch.proxy_scene import MUST_WAIT, NEVER_WAITED
 
 THREAD_CALLS = ("clone", "rseq", "set_robust_list", "rt_sigprocmask", "exit", "exit_group")
 MEMORY_CALLS = ("mmap", "mprotect", "munmap", "madvise")
@@ -365,7 +366,20 @@ def _batch(recording: Recording) -> Iterator[Finding]:
     )
 
 
+def _backpressure(recording: Recording) -> Iterator[Finding]:
+    """What became of the upstream of a client that did not read."""
+    verdicts = {
+        MUST_WAIT: "while the slow client read nothing, the proxy stopped reading from its"
+        " upstream, so the upstream had to wait",
+        NEVER_WAITED: "the slow client read nothing, but the upstream never had to wait. The proxy"
+        " took the whole reply, or closed that connection",
+    }
+    for step in [one for one in recording.events if one.name in verdicts][:1]:
+        yield Finding(f"{verdicts[step.name]}.", step)
+
+
 LOOKS = (
+    _backpressure,
     _hot_file_from_disk,
     _hasty_reply,
     _spins,

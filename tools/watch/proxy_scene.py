@@ -11,6 +11,7 @@ from tools.rig.upstream import Connection, Exchange
 LARGE = "/large"
 PIECE = bytes(16 << 10)
 LARGE_BYTES = 64 << 20  # More than the kernel's buffers hold.
+MUST_WAIT, NEVER_WAITED = "must wait", "never waited"  # Steps of the upstream.
 
 
 def play(script: Script) -> None:
@@ -56,9 +57,9 @@ def _answer(exchange: Exchange) -> None:
 def _note_the_upstream(large: Connection) -> None:
     so_far = f"has sent {large.sent_bytes:,} bytes of the large reply"
     if large.is_sending:
-        large.upstream.history.note("must wait", f"{so_far}, and its socket has no room for more")
+        large.upstream.history.note(MUST_WAIT, f"{so_far}, and its socket has no room for more")
     else:
-        large.upstream.history.note("has ended", f"{so_far}; nothing made it wait")
+        large.upstream.history.note(NEVER_WAITED, f"{so_far}; nothing made it wait")
 
 
 def _read_until_it_sends(script: Script, slow: Client, large: Connection) -> int:
