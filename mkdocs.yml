@@ -52,6 +52,7 @@ nav:
       - Calling other servers: calling.md
       - TLS: tls.md
   - Experiments:
+      - Under load: under-load.md
       - The thundering herd: experiments/herd.md
       - Reading a stream out of order: experiments/seek.md
   - Closing:
@@ -72,6 +73,7 @@ nav:
       - Coroutines: labs/coroutines.md
       - A broadcast channel: labs/broadcast.md
       - Bug hunts: labs/bug-hunts.md
+      - The report: labs/report.md
       - For teachers: labs/teaching.md
       - Marks and the gradebook: labs/marks.md
   - Reference:
