@@ -17,12 +17,21 @@ from tools.bench import doubts, report, runner, tables
 from tools.bench.contenders import Contender
 from tools.bench.progress import Progress
 from tools.bench.results import LOAD, Cell, Results, SuiteResults
-from tools.bench.sweep import experiments, generator, knee
+from tools.bench.sweep import experiments, generator, knee, protocol
 from tools.bench.sweep.flags import CLOSED, Design
 from tools.rig import building, naming
 from tools.rig.server import Server
 
 FILES = {"--request": b"ask\n", "--reply": b"done\n"}
+LINE_SERVER = """#!/usr/bin/env python3
+import socket, sys
+
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    client, _ = listener.accept()
+    for line in client.makefile():
+        client.sendall(b"done\\n")
+"""
 
 
 @pytest.fixture
@@ -153,6 +162,14 @@ def test_http_replies_are_checked(bench, fake_server, fault, reason):
     bench.add("mine", subject, building.built(subject))
     cell = run_once(bench, Design({"rate": [100], "connections": [2]}, 100), bench.added[0])
     assert reason in cell.void if reason else figure(cell, "requests") == 10
+
+
+def test_a_program_with_its_own_protocol_is_given_a_port(bench, tmp_path):
+    (path := tmp_path / "server").write_text(LINE_SERVER)
+    path.chmod(0o755)
+    contender = protocol.contender("mine", naming.resolve(str(path)), "", bench)
+    cell = run_once(bench, Design({"rate": [100], "connections": [1]}, 100, files=FILES), contender)
+    assert figure(cell, "requests") == 10 and str(tmp_path) not in str(cell.commands)
 
 
 def curve(*medians, served=10_000, lag=1):

@@ -32,6 +32,7 @@ def targets(program: str) -> tuple[str, ...]:
 def contender(name: str, subject: Subject, program: str, bench: Bench) -> Contender:
     """A stage stands for `program` on that stage. Any other server is given only a port."""
     if not subject.stage:
+        bench.root.mkdir(exist_ok=True)  # It runs there.
         built = building.built(subject)
         assert built.path and subject.path
         bench.placeholders |= {subject.path: subject.name, built.path: built.path.name}
