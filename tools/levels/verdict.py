@@ -21,8 +21,10 @@ from tools.rig.upstream import listening
 from tools.setup.errors import FailedError, LadderError, UnableError, UnavailableError
 
 MEMORY_BYTES = processes.MEMORY_MIB << 20
+SHOWN_HEAD_BYTES = 400
 OUTPUT_LINES = 10  # Of the server's, in a failure.
 CASE_SECONDS = 120
+ENDING_SECONDS = 0.2  # Of its own time, for a server that is crashing to say why.
 TRIES = 3  # While the machine is too busy for a verdict.
 
 Status = Literal["passed", "failed", "could not tell", "not run"]
@@ -132,13 +134,20 @@ def check(case: Case, script: Script) -> None:
         signal.signal(signal.SIGALRM, previous)
 
 
+def _head(message: bytes) -> str:
+    """A proxy's fault is often in one field, so this shows them all, and no body."""
+    head, end, _ = message.partition(b"\r\n\r\n")
+    return repr(head + end)[1:] if len(head) <= SHOWN_HEAD_BYTES else shown(head)
+
+
 def _failure(case: Case, script: Script, error: FailedError) -> Result:
     notes, process = [str(error)], script.server.process
     read = error.read if isinstance(error, SymptomError) else ""
     if process and not isinstance(error, AfterKillError):
         script.loop.tasks.clear()  # An upstream could find a second fault.
         script.settle()  # A server's sockets close a moment before it has ended.
-        status = process.status(0.2)
+        effort.allow(script.server, lambda wait: process.status(wait) is not None, ENDING_SECONDS)
+        status = process.status()
         if process.has_passed_memory_cap:
             return Result.of(case, "failed", processes.TOO_MUCH_MEMORY)
         if status == -signal.SIGKILL:
@@ -153,11 +162,15 @@ def _failure(case: Case, script: Script, error: FailedError) -> Result:
                 f"Meanwhile the server {symptom or 'sleeps: it waits for something else'}."
             )
     if script.clients and (sent := script.clients[-1].sent):
-        notes.append(f"The newest client had sent {shown(sent)}.")
+        notes.append(
+            f"The newest client had sent {_head(sent) if case.upstreams else shown(sent)}."
+        )
     notes = [case.worded(note) for note in notes]
     for upstream in script.upstreams:
-        if received := [one.received for one in upstream.connections if one.received]:
-            notes.append(f"The newest request at {upstream.name} was {shown(received[-1])}.")
+        if used := [one for one in upstream.connections if one.received]:
+            notes.append(f"The newest request at {upstream.name} was {_head(used[-1].received)}.")
+            if used[-1].replied:
+                notes.append(f"It replied {_head(used[-1].replied)}.")
         else:
             got = "a connection, and no bytes" if upstream.connections else "no connection"
             notes.append(f"{upstream.name.capitalize()} got {got}.")

@@ -19,7 +19,7 @@ from tools.rig.replies import MAX_HEAD_BYTES, Head, Input, Reading, head_of, sho
 from tools.setup.errors import FailedError, UsageError
 
 BACKLOG = 1024
-KEPT_BYTES = 1000  # Of a request, for the report.
+KEPT_BYTES = 1000  # Of a request and of a reply, for the report.
 REQUEST_LINE = re.compile(rb"([A-Z]+) (\S+) (HTTP/1\.[01])\r\n")
 
 
@@ -110,6 +110,7 @@ class Connection:
         self.upstream, self.socket = upstream, accepted
         self.sent_bytes = self.received_bytes = 0
         self.received = b""  # The start of its latest request.
+        self.replied = b""  # The start of the reply to that.
         self.is_closed = False
         self._number = len(upstream.connections) + 1
         self._input = Input()
@@ -130,6 +131,7 @@ class Connection:
     def send(self, data: bytes, more: Iterable[bytes] = ()) -> None:
         """`more` may have no end."""
         self._note("sends", f"sends {shown(data)}")
+        self.replied += data[: KEPT_BYTES - len(self.replied)]
         self._output += [iter([data]), iter(more)]
 
     def await_request(self) -> None:
@@ -193,7 +195,8 @@ class Connection:
     def _request(self) -> Reading[Exchange]:
         unread = self._input.unread
         while True:
-            self.received = bytes(unread[:KEPT_BYTES]) or self.received
+            if unread:
+                self.received, self.replied = bytes(unread[:KEPT_BYTES]), b""
             if end := re.search(rb"\n\r?\n", unread):
                 break
             if len(unread) > MAX_HEAD_BYTES:

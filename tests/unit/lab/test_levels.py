@@ -83,6 +83,31 @@ def test_a_failure_says_what_the_server_did(check, script, text, message):
     assert message in said and "\033" not in said
 
 
+# It shares a core with a busy child, and gets a tenth of it for its last 0.1 s of work.
+SLOW_CRASH = """
+import os, socket, sys, time
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    with listener.accept()[0] as client:
+        if client.recv(9999):
+            break
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+if os.fork() == 0:
+    while True:
+        pass
+os.nice(10)
+end = time.process_time() + 0.1
+while time.process_time() < end:
+    pass
+sys.exit("last words")
+"""
+
+
+def test_a_crash_is_reported_though_the_server_must_wait_for_a_cpu(check, script):
+    [said] = check(script(SLOW_CRASH), "--level", "1")[1].values()
+    assert "last words" in said
+
+
 def test_a_machine_with_too_few_descriptors_gives_no_verdict(tmp_path):
     flags = ["--tests", "8.few-threads", "--json", tmp_path / "results.json"]
     command = ["prlimit", "--nofile=500", ROOT / "ladder", "check", SERVERS / "server.py", *flags]

@@ -64,6 +64,11 @@ def test_level_one_needs_nothing_from_a_later_level(failures, first_proxy):
     assert failures(first_proxy, "--level", "2") == ["2.request-hop-fields"]
 
 
+def test_a_failure_shows_the_whole_head_that_the_upstream_sent(ladder, first_proxy):
+    done = ladder("check", first_proxy, "--lab", LAB.name, "--tests", "2.reply-hop-fields")
+    assert re.search(r"It replied 'HTTP/1.1 200 OK.*close.*X-Ho: 3", " ".join(done.stdout.split()))
+
+
 def test_attach_plays_the_upstream_of_a_running_proxy(failures, first_proxy, tmp_path):
     program = building.built(naming.resolve(str(first_proxy)))
     with (
