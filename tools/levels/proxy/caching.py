@@ -7,7 +7,7 @@ from itertools import chain, repeat
 
 from tools.levels import reading
 from tools.levels.case import CACHE_BYTES, OURS, PROXY, Level
-from tools.levels.expectations import expect_status, saying
+from tools.levels.expectations import expect_status, saying, says_close
 from tools.levels.proxy import failures, messages, steps
 from tools.levels.proxy.messages import CHUNKS, LENGTH, MIB, Framing, new_body, new_target, reply
 from tools.rig.replies import Head, difference
@@ -100,6 +100,21 @@ def hit(script: Script) -> None:
                 steps.expect_field(head, "X-Note", "kept", "the reply from the cache")
 
 
+@CACHE.case("RFC 9111, 3.1; RFC 9112, 9.3", reading.CACHING)
+def hit_and_keep_alive(script: Script) -> None:
+    """A client's connection goes on after a reply from the cache, though the client that first
+    got that reply had said `Connection: close`.
+    """
+    first = store(script, target := new_target())
+    client = steps.ask(script, target, close=False)
+    if steps.arrival_or_answer(script, client, target):
+        raise FailedError("the upstream was asked again for a reply that should be in the cache")
+    if says_close(steps.expect_reply(client, first.body)):
+        raise FailedError("the reply from the cache says Connection: close")
+    with saying("after a reply from the cache"):
+        steps.complete(client, steps.forward_on(script, client))
+
+
 @CACHE.case("RFC 9111, 2 and 4", reading.CACHING)
 def key(script: Script) -> None:
     """A stored reply is only for the same `Host`, path and query."""
@@ -128,12 +143,17 @@ def age(script: Script) -> None:
     it came with. That sum is what `max-age` limits.
     """
     since = time.monotonic()
-    first = fetch(script, target := new_target(), adding=["Age: 100"])
+    old, new = new_target(), new_target()
+    stored = (
+        (old, 100, "with Age: 100", fetch(script, old, adding=["Age: 100"])),
+        (new, 0, "without Age", fetch(script, new)),
+    )
     script.loop.pause(2.1)
-    value = expect_hit(script, target, first).fields.get("age", "")
-    most = 102 + time.monotonic() - since
-    if not (value.isdecimal() and len(value) < 9 and 101 <= int(value) <= most):
-        raise FailedError(f"2 s after a reply with Age: 100, its Age is {value or 'missing'}")
+    for target, earlier, kind, first in stored:
+        value = expect_hit(script, target, first).fields.get("age", "")
+        most = earlier + 2 + time.monotonic() - since
+        if not (value.isdecimal() and len(value) < 9 and earlier < int(value) <= most):
+            raise FailedError(f"2 s after a reply {kind}, its Age is {value or 'missing'}")
     fetch(script, target := new_target(), adding=["Age: 700"])
     with saying(f"after a reply with Age: 700 and {FRESH}"):
         expect_miss(script, target)

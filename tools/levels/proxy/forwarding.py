@@ -104,16 +104,17 @@ def reply_fields(script: Script) -> None:
 
 
 HOP_FIELDS = (
-    "connection: X-Hop,x-other",
+    "connection: X-Hop,x-other, X-Third",
     "x-hop: 1",
     "X-Other: 2",
+    "X-Third: 4",
     "Keep-Alive: max=77",
     "X-Ho: 3",
 )
 
 
 def expect_no_hop_fields(head: Head, where: str) -> None:
-    for name in ("X-Hop", "X-Other"):
+    for name in ("X-Hop", "X-Other", "X-Third"):
         if name.lower() in head.fields:
             raise FailedError(f"{where} still has {name}, which Connection had named")
     if "x-hop" in head.fields.get("connection", "").lower():
@@ -158,7 +159,7 @@ def via(script: Script) -> None:
 @HEADS.case("RFC 9112, 3", reading.HEADS)
 def nonsense(script: Script) -> None:
     """A first line that is not a request line gets 400 from the proxy itself, which goes on."""
-    for line in (b"NONSENSE", b"\x01\xff\x00 \xfe"):
+    for line in (b"NONSENSE", b"NOT A REQUEST", b"\x01\xff\x00 \xfe"):
         client = script.connect()
         client.send(line + b"\r\nHost: localhost\r\nConnection: close\r\n\r\n")
         expect_status(client, 400)
@@ -228,7 +229,8 @@ def awkward_chunks() -> tuple[list[bytes], bytes]:
 @BODIES.case("RFC 9112, 7.1", reading.BODIES)
 def chunked_request(script: Script) -> None:
     """A request's body may come in chunks. The upstream gets the same content."""
-    post(script, "Transfer-Encoding: chunked", *awkward_chunks())
+    for name in ("Transfer-Encoding", "transfer-encoding"):
+        post(script, f"{name}: chunked", *awkward_chunks())
 
 
 @BODIES.case("RFC 9112, 7.1", reading.BODIES)

@@ -36,6 +36,16 @@ def keep_alive(script: Script) -> None:
             steps.complete(client, steps.forward_on(script, client))
 
 
+@REUSE.case("RFC 9112, 9.6", reading.REUSING)
+def last_request(script: Script) -> None:
+    """`close` may be one of several words in `Connection`, in any letter case. The proxy closes
+    after that reply.
+    """
+    client = script.connect()
+    steps.complete(client, steps.forward_on(script, client, "Connection: X-Hop, Close", "X-Hop: 1"))
+    steps.expect_end(client)
+
+
 @REUSE.case("RFC 9110, 7.6.1", reading.REUSING)
 def two_connections(script: Script) -> None:
     """The upstream's `Connection: close` is about its own connection. The client's goes on."""
@@ -131,7 +141,7 @@ def ambiguous_length(script: Script) -> None:
     """A request with a bad `Content-Length`, or two that differ, is refused. One with chunks and
     a length is refused, or forwarded without that length.
     """
-    for lengths in (["-1"], ["5x"], ["0", "5"], ["5", "0"]):
+    for lengths in (["-1"], ["5x"], ["+5"], ["0", "5"], ["5", "0"]):
         fields = [f"Content-Length: {length}" for length in lengths]
         with saying(f"for {' and '.join(fields)}"):
             client, target = script.connect(), new_target()

@@ -86,6 +86,8 @@ def forward_on(
 
 def expect_reply(client: Client, body: bytes, status: int = 200) -> Head:
     head = expect_status(client, status)
+    if {"content-length", "transfer-encoding"} <= head.fields.keys():
+        raise FailedError("the reply at the client has both Content-Length and Transfer-Encoding")
     if (got := client.body(head)) != body:
         raise FailedError(difference(got, body, "the upstream's"))
     return head
