@@ -9,8 +9,21 @@
 #include "net/ended_session.hpp"
 #include "net/error.hpp"
 #include "net/socket.hpp"
+#include "net/tcp_state.hpp"
 
 namespace ladder {
+namespace {
+
+// If nothing listens on a port of this machine, the kernel may choose that same port for our end.
+// The socket then answers its own SYN, and receives all that it sends.
+bool is_connected_to_itself(int socket, std::uint16_t remote_port) {
+  const Address local = local_address(socket);
+  if (local.port() != remote_port) return false;
+  const std::optional<Address> remote = remote_address(socket);
+  return remote && remote->to_string() == local.to_string();
+}
+
+}  // namespace
 
 Outgoing::~Outgoing() {
   if (!open_) return;
@@ -35,6 +48,11 @@ Accepted Outgoing::start(ConnectionLimit& limit, Socket kind) try {
   // is done, a receive or a send waits, just as it does on a socket with no input or no room.
   const int result = ::connect(socket.get(), address_.get(), address_.size);
   if (result < 0 && errno != EINPROGRESS) check(result, "connect");
+  if (is_connected_to_itself(socket.get(), address_.port())) {
+    drop_output_at_close(socket.get());  // or TIME_WAIT would keep the port from its server
+    error_ = std::make_error_code(std::errc::connection_refused);
+    return {};
+  }
 
   if (kind == Socket::blocking) check(::fcntl(socket.get(), F_SETFL, 0), "fcntl");
   return {std::move(slot), std::move(socket)};

@@ -137,6 +137,8 @@ bool SocketSession::peer_has_reset() const {
 void SocketSession::connect(const Address& address, Duration timeout, OpenSession open) {
   // A deadline of `never` would mean that the connection is made, and a longer time would overflow.
   const Duration limited = std::min<Duration>(timeout, std::chrono::weeks(1));
+  // If push_back() threw, ~Outgoing() would call `open` now, while the caller may hold its lock.
+  outgoing_.reserve(outgoing_.size() + 1);
   outgoing_.push_back(std::make_unique<Outgoing>(address, Clock::now() + limited, std::move(open)));
 }
 
