@@ -118,16 +118,16 @@ std::size_t raise_descriptor_limit() {
   return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
-std::size_t connections_that_fit(const ServerFlags& flags) {
+std::size_t connections_that_fit(const ServerFlags& flags, std::size_t descriptors_each) {
   const std::size_t descriptors = raise_descriptor_limit();
   // The program's own, each thread's, an eighth of all for the files being sent, and the caches'.
   const std::size_t cached = flags.cache_bytes > 0 ? descriptors_for_caches() : 0;
   const std::size_t reserved = 10 + 3 * flags.threads + descriptors / 8 + cached;
-  if (descriptors <= reserved) {
+  if (descriptors < reserved + descriptors_each) {
     throw std::runtime_error(fmt::format(
         "a limit of {} descriptors leaves none for connections; raise `ulimit -n`", descriptors));
   }
-  const std::size_t fit = descriptors - reserved;
+  const std::size_t fit = (descriptors - reserved) / descriptors_each;
   if (fit >= flags.max_connections) return flags.max_connections;
   say(fmt::format("--max-connections is lowered to {}, to fit `ulimit -n` of {}", fit,
                   descriptors));
@@ -165,6 +165,8 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
     ServerFlags& flags = command.flags;
     const bool threads_given = command.line.given("--threads");
     if (!has_threads) flags.threads = 1;
+    const Address address = resolve(flags.host, static_cast<std::uint16_t>(flags.port)).front();
+    flags.service.address = address;
     keep_freed_memory();
     share_one_heap_if_memory_is_limited();
     const std::unique_ptr<Service> service =
@@ -177,9 +179,10 @@ int Program::run(int argc, const char* const* argv, const std::vector<Protocol>&
       return parts.back() ? *parts.back() : *service;
     };
 
-    const Address address = resolve(flags.host, static_cast<std::uint16_t>(flags.port)).front();
     if (!has_threads && threads_given) say("--threads has no effect on this stage");
-    const std::size_t max_connections = connections_that_fit(flags);
+    const bool is_proxy = command.protocol.outgoing_per_client > 0;
+    const std::size_t max_connections =
+        connections_that_fit(flags, is_proxy ? descriptors_per_proxied_connection : 1);
     check_room_for_one_client(command.protocol, max_connections);
     ConnectionLimit limit(max_connections, command.protocol.outgoing_per_client);
     stop_signal_fd();  // from here on, SIGINT and SIGTERM stop the server in good order

@@ -33,6 +33,8 @@ struct Program {
   std::string description;
   /// Whether `--threads` has an effect.
   bool has_threads = true;
+  /// How many descriptors a connection takes, if the protocol has Protocol::outgoing_per_client.
+  std::size_t descriptors_per_proxied_connection = 1;
   /// The default of `--cache-size`. A stage that never calls `service_for_a_thread` has none.
   std::optional<std::size_t> cache_bytes = 0;
   /// Adds the stage's own flags to a command.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "app/flags.hpp"
+#include "net/address.hpp"
 #include "net/session.hpp"
 
 namespace ladder {
@@ -21,6 +22,8 @@ struct ServiceSettings {
   bool log = false;
   /// One thread's share of `--cache-size`, for Service::for_one_thread(). 0 means no cache.
   std::size_t cache_bytes = 0;
+  /// `--host` and `--port`: where the server will listen. With port 0 the kernel has yet to choose.
+  Address address{};
 };
 
 /// Describes a protocol to a stage.

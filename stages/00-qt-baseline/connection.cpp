@@ -1,5 +1,7 @@
 #include "connection.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <array>
 #include <new>
@@ -16,12 +18,20 @@ constexpr qint64 bytes_per_turn = 1024 * 1024;
 
 }  // namespace
 
+std::unique_ptr<QTcpSocket> socket_for_a_copy_of(int fd) {
+  Fd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  auto socket = std::make_unique<QTcpSocket>();
+  if (!copy || !socket->setSocketDescriptor(copy.get())) return nullptr;
+  copy.release();
+  return socket;
+}
+
 Connection::Connection(QTcpSocket* socket, Accepted accepted, Service& service, Alarms& alarms,
                        std::function<void(Connection&)> connect_for)
     : slot_(std::move(accepted.slot)),
-      original_(std::move(accepted.socket)),
+      own_fd_(std::move(accepted.socket)),
       socket_(socket),
-      fd_(original_ ? original_.get() : static_cast<int>(socket->socketDescriptor())),
+      fd_(own_fd_ ? own_fd_.get() : static_cast<int>(socket->socketDescriptor())),
       alarms_(alarms),
       connect_for_(std::move(connect_for)),
       // A queued call is safe from any thread, and Qt drops it if this object has gone by then.
@@ -31,15 +41,19 @@ Connection::Connection(QTcpSocket* socket, Accepted accepted, Service& service, 
   socket_->setParent(nullptr);
   // Qt reads whether we want input or not. Without a bound there would be no backpressure.
   socket_->setReadBufferSize(4 * receive_buffer_bytes);
-  connect(socket, &QTcpSocket::readyRead, this, &Connection::serve);
-  connect(socket, &QTcpSocket::bytesWritten, this, [this](qint64 bytes) {
-    session_.sent(bytes);
-    serve();
-  });
-  connect(socket, &QTcpSocket::disconnected, this, &Connection::on_disconnected);
+  connect_signals();
 
   alarms_.add(fd_, [this] { serve(); });
   serve();
+}
+
+void Connection::connect_signals() {
+  connect(socket_.get(), &QTcpSocket::readyRead, this, &Connection::serve);
+  connect(socket_.get(), &QTcpSocket::bytesWritten, this, [this](qint64 bytes) {
+    session_.sent(bytes);
+    serve();
+  });
+  connect(socket_.get(), &QTcpSocket::disconnected, this, &Connection::on_disconnected);
 }
 
 void Connection::stop() {
@@ -105,12 +119,31 @@ qint64 Connection::flush() {
   return sent;
 }
 
-// Qt closes its descriptor at the end of input, so nothing more can be sent: there is no
+// Qt closes its descriptor at the end of input, so nothing more can be sent through it: there is no
 // half-close. But input may be left in Qt's buffer, and the Session gets that now or never.
 void Connection::on_disconnected() {
-  while (socket_->isReadable() && socket_->bytesAvailable() > 0) receive();
-  if (socket_->error() == QAbstractSocket::RemoteHostClosedError) session_.received({});
-  close();
+  // A send has failed. Qt has dropped the input, so the Session must not take it to be whole.
+  if (!socket_->isReadable()) return close();
+
+  while (socket_->bytesAvailable() > 0) receive();
+  if (socket_->error() != QAbstractSocket::RemoteHostClosedError) return close();
+  session_.received({});
+  own_fd_ ? go_on_sending() : close();
+}
+
+// Our own descriptor has kept the connection open, so a new QTcpSocket can send the rest.
+void Connection::go_on_sending() {
+  std::unique_ptr<QTcpSocket> sender = socket_for_a_copy_of(fd_);
+  if (!sender) return close();
+  // It must not find the end of input too. Qt does not read while its buffer is full.
+  sender->setReadBufferSize(1);
+  sender->ungetChar(0);
+
+  socket_->disconnect(this);
+  socket_.release()->deleteLater();
+  socket_ = std::move(sender);
+  connect_signals();
+  serve();
 }
 
 void Connection::close() {

@@ -11,7 +11,8 @@ int run_stage00(int argc, char** argv, const std::vector<Protocol>& protocols) {
   using namespace stage00;
   const Program program{.stage = "00-qt-baseline",
                         .description = "One Qt event loop serves every connection",
-                        .has_threads = false};
+                        .has_threads = false,
+                        .descriptors_per_proxied_connection = 2};
 
   return program.run(argc, argv, protocols, [&](const Setup& setup) {
     // Qt's own handler would wait for whoever reads standard error.

@@ -39,7 +39,14 @@ void Server::run() {
 
 void Server::accept() {
   if (stopping_) return;  // closing the acceptor has dropped the connection
-  add(acceptor_.nextPendingConnection(), {.slot = batch_.take_slot()}, service_);
+  QTcpSocket* socket = acceptor_.nextPendingConnection();
+  Accepted accepted{.slot = batch_.take_slot()};
+  // A proxy must pass on how its client ended. Other protocols are spared the second descriptor.
+  if (limit_.outgoing_per_client() > 0) {
+    accepted.socket.reset(
+        ::fcntl(static_cast<int>(socket->socketDescriptor()), F_DUPFD_CLOEXEC, 0));
+  }
+  add(socket, std::move(accepted), service_);
   resume_accepting();
 }
 
@@ -57,9 +64,8 @@ void Server::connect_for(Connection& caller) {
     Accepted started = outgoing->start(limit_, Outgoing::Socket::nonblocking);
     if (!started.socket) continue;
     // Qt gets a copy, because it closes a descriptor that fails before we can ask what went wrong.
-    auto socket = std::make_unique<QTcpSocket>();
-    if (!socket->setSocketDescriptor(::fcntl(started.socket.get(), F_DUPFD_CLOEXEC, 0))) continue;
-    add(socket.release(), std::move(started), *outgoing);
+    std::unique_ptr socket = socket_for_a_copy_of(started.socket.get());
+    if (socket) add(socket.release(), std::move(started), *outgoing);
   }
 }
 

@@ -19,13 +19,11 @@ from proxy_parties import (
     rest,
     send_and_end,
 )
-from running import expect_refusal, settle
+from running import expect_refusal, run, settle
 
 from tools.setup.paths import BUILD
 
 CERTIFICATES = BUILD / "tests" / "certificates"
-# Qt closes a socket at the end of its input, and takes a client's reset for such an end.
-NOT_FOR_QT = pytest.mark.not_for("00-qt-baseline")
 
 
 @pytest.fixture
@@ -85,7 +83,6 @@ def test_a_slow_side_slows_the_other_and_then_gets_every_byte(parties):
         assert rest(sink) == bytes(sent)
 
 
-@NOT_FOR_QT
 def test_either_side_may_end_its_output_first(parties):
     upstream = parties.upstream()
     parties.start([upstream])
@@ -111,7 +108,6 @@ def test_an_upstreams_reset_is_passed_on(parties):
         expect_reset(client)
 
 
-@NOT_FOR_QT
 def test_a_clients_reset_is_passed_on(parties):
     upstream = parties.upstream()
     parties.start([upstream])
@@ -119,6 +115,16 @@ def test_a_clients_reset_is_passed_on(parties):
     expect_round_trip(client, far)
     reset(client)
     expect_reset(far)
+
+
+def test_a_reset_that_meets_a_send_is_passed_on_although_input_is_unread(parties):
+    upstream = parties.upstream()
+    parties.start([upstream])
+    client, far = parties.pair(upstream)
+    fill(parties, client)
+    fill(parties, far)
+    reset(far)
+    expect_reset(client)
 
 
 def test_an_upstream_that_never_ends_does_not_keep_a_client_that_has(parties):
@@ -180,5 +186,18 @@ def test_bad_flags_are_named(stage):
     expect_refusal(2, "give --upstream", PROXY, stage)
     for text in ("localhost", "localhost:0", "localhost:65536", "localhost:80x", ":80", "::1"):
         expect_refusal(2, f"cannot be '{text}'", PROXY, stage, "--upstream", text)
+    for host in ("127.0.0.1", "0.0.0.0"):
+        # No client fits, so the proxy cannot start to listen even if it misses the loop.
+        flags = ["--upstream", "localhost:8000", "--host", host, "--max-connections", 1]
+        expect_refusal(2, "the proxy itself", PROXY, stage, *flags)
     flags = ["--upstream", "127.0.0.1:1", "--max-connections", 1]
     expect_refusal(2, "needs 2 connections", PROXY, stage, *flags)
+
+
+def test_stage_00_counts_two_descriptors_for_each_connection(stage):
+    if not stage.startswith("00"):
+        pytest.skip("it takes one")
+    # The server sets 15 aside. A client and its upstream need four of the other three.
+    flags = ["--upstream", "127.0.0.1:1", "--port", 0]
+    status, said = run("prlimit", "--nofile=18", PROXY, stage, *flags)
+    assert status == 2 and "lowered to 1," in said, said

@@ -130,7 +130,6 @@ TEST_F(Seam, ASessionWithOneDeadlineKeepsAPeerThatWasInTimeOrIsStillReading) {
 }
 
 TEST_F(Seam, ASessionMayAnswerTheEndOfItsInput) {
-  if (is_stage("00")) GTEST_SKIP() << "Qt closes a socket at the end of its input";
   Peer peer(serve("last-words"));
   peer.send(pattern(100'000));
   peer.half_close();

@@ -1,5 +1,7 @@
+#include <cerrno>
 #include <charconv>
 #include <ladder/net/error.hpp>
+#include <ladder/net/fd.hpp>
 #include <ladder/stages.hpp>
 
 #include "session.hpp"
@@ -24,6 +26,20 @@ static ladder::Address read_upstream(const std::string& text) {
   return ladder::resolve(host, port).front();
 }
 
+// With itself as an upstream, the proxy would fill up with its own connections, and stay full.
+static bool is_this_proxy(const ladder::Address& upstream, const ladder::Address& own) {
+  if (upstream.port() != own.port()) return false;
+  const std::string own_text = own.to_string();
+  const bool listens_everywhere =
+      own_text.starts_with("[::]:") ||
+      (own_text.starts_with("0.0.0.0:") && upstream.family() == AF_INET);
+  if (!listens_everywhere) return upstream.to_string() == own_text;
+
+  // A socket can be bound only to an address of this machine.
+  const ladder::Fd probe(::socket(upstream.family(), SOCK_STREAM, 0));
+  return ::bind(probe.get(), upstream.get(), upstream.size) == 0 || errno == EADDRINUSE;
+}
+
 // NOLINTNEXTLINE(bugprone-exception-escape): run() calls make_service, and catches what it throws.
 int main(int argc, char** argv) {
   ProxySettings settings;
@@ -38,7 +54,13 @@ int main(int argc, char** argv) {
     if (upstreams.empty() || upstreams.size() > max_upstreams) {
       throw ladder::UsageError("give --upstream HOST:PORT, for 1 to 64 servers");
     }
-    for (const std::string& text : upstreams) settings.upstreams.push_back(read_upstream(text));
+    for (const std::string& text : upstreams) {
+      settings.upstreams.push_back(read_upstream(text));
+      if (is_this_proxy(settings.upstreams.back(), usual.address)) {
+        throw ladder::UsageError("--upstream " + text +
+                                 " is where the proxy itself listens; choose another --port");
+      }
+    }
     settings.timeout = usual.timeout;
     settings.log = usual.log;
     return std::make_unique<ProxyService>(settings);
