@@ -89,11 +89,18 @@ class Input:
         body = bytearray()
         while len(body) <= MAX_BODY_BYTES:
             line = yield from self._line()
-            if not (size := re.match(rb"[0-9a-fA-F]{1,15}", line)):
-                raise FailedError(f"a chunk must start with its size, and got {shown(line)}")
-            body += yield from self.take(int(size[0], 16))
-            yield from self._line()
-            if int(size[0], 16) == 0:
+            if not (size := re.fullmatch(rb"([0-9a-fA-F]{1,15})([ \t]*;.*)?\r\n", line)):
+                raise FailedError(
+                    f"a chunk must start with its size and \\r\\n, and got {shown(line)}"
+                )
+            count = int(size[1], 16)
+            body += yield from self.take(count)
+            end = yield from self._line()
+            while count == 0 and b":" in end:  # A trailer field.
+                end = yield from self._line()
+            if end != b"\r\n":
+                raise FailedError(f"a chunk must end with \\r\\n, and got {shown(end)}")
+            if count == 0:
                 return bytes(body)
         raise FailedError(f"the reply is longer than {MAX_BODY_BYTES >> 20} MiB")
 

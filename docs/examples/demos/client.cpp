@@ -8,7 +8,7 @@
 
 // Returns a connected socket, or -1 if no address of the host accepts.
 int connect_to_host(const char* host, const char* port) {
-  addrinfo hints{};
+  addrinfo hints{};             // all zeros, for the fields that we do not set
   hints.ai_family = AF_UNSPEC;  // IPv4 or IPv6
   hints.ai_socktype = SOCK_STREAM;
 
