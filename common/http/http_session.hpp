@@ -35,13 +35,13 @@ class HttpSession final : public Session {
   void input_under_way(std::size_t bytes) override;
 
  private:
-  enum class State {
+  enum class State : std::uint8_t {
     reading,   ///< Waiting for a head, or for the rest of one.
     holding,   ///< The reply is ready, but waits until a large body has gone by.
     replying,  ///< The reply is going out.
   };
   /// What becomes of the connection after the reply.
-  enum class AfterReply { keep_alive, finish, linger };
+  enum class AfterReply : std::uint8_t { keep_alive, finish, linger };
 
   Step plan(TimePoint now) override;
   void on_input(std::string_view bytes) override;
@@ -73,9 +73,9 @@ class HttpSession final : public Session {
   Backlog gathered_;  // whole replies that leave before `reply_`
   std::optional<Reply> reply_;
 
+  TimePoint deadline_ = never;
   State state_ = State::reading;
   AfterReply after_reply_ = AfterReply::keep_alive;
-  TimePoint deadline_ = never;
   bool made_progress_ = true;
   bool head_begun_ = false;
   bool http_1_0_ = false;

@@ -56,7 +56,7 @@ class Reply {
   std::size_t explanation_size() const;
 
   // The head and any explanation. Only a long Location outgrows this and goes to the heap.
-  fmt::basic_memory_buffer<char, 416> text_;
+  fmt::basic_memory_buffer<char, 408> text_;
   std::string_view explanation_;
   File file_;
   std::uint64_t offset_ = 0;

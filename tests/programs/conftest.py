@@ -14,10 +14,15 @@ def stage(request):
     return request.config.getoption("server")
 
 
+def applies(item, server):
+    """A test may be marked not_for("first") or only_for("first"). Neither makes a skip."""
+    excluded = [mark.args[0] for mark in item.iter_markers("not_for")]
+    only = [mark.args[0] for mark in item.iter_markers("only_for")]
+    return server not in excluded and (not only or server in only)
+
+
 def pytest_collection_modifyitems(config, items):
-    """A test marked not_for("first") does not apply to that server, and is not a skip."""
-    name = config.getoption("server")
-    items[:] = [one for one in items if all(m.args[0] != name for m in one.iter_markers("not_for"))]
+    items[:] = [one for one in items if applies(one, config.getoption("server"))]
 
 
 def pytest_exception_interact(call):

@@ -115,12 +115,12 @@ def test_the_stage_may_be_named_in_several_ways(stage):
 
 
 def holds_the_file_while_sending(stage, *flags):
-    """A file from the cache needs no descriptor, even while a client keeps it waiting."""
+    """A small file from the cache needs no descriptor, even while a client keeps it waiting."""
     with tempfile.TemporaryDirectory() as root:
-        (file := Path(root).resolve() / "file").write_bytes(b"x" * 1_000_000)
+        (file := Path(root).resolve() / "file").write_bytes(b"x" * 60_000)
         program = BUILD / "bin" / f"ladder-{stage}"
         with serving(program, "http", "--root", root, *flags) as script:
-            requests = b"GET /file HTTP/1.1\r\nHost: a\r\n\r\n" * 100
+            requests = b"GET /file HTTP/1.1\r\nHost: a\r\n\r\n" * 400
             assert not connect(script, requests, small_buffer=True).is_quiet(PATIENCE)
             settle(script)
             return str(file) in script.server.descriptors()

@@ -194,9 +194,8 @@ def test_bad_flags_are_named(stage):
     expect_refusal(2, "needs 2 connections", PROXY, stage, *flags)
 
 
+@pytest.mark.only_for("00-qt-baseline")
 def test_stage_00_counts_two_descriptors_for_each_connection(stage):
-    if not stage.startswith("00"):
-        pytest.skip("it takes one")
     # The server sets 15 aside. A client and its upstream need four of the other three.
     flags = ["--upstream", "127.0.0.1:1", "--port", 0]
     status, said = run("prlimit", "--nofile=18", PROXY, stage, *flags)
