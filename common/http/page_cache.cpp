@@ -26,7 +26,8 @@ bool has_pages(int file, std::uint64_t offset, std::size_t count) {
 
   const bool answered = ::mincore(mapping, size, pages.data()) == 0;
   ::munmap(mapping, size);
-  return answered && std::ranges::all_of(pages, [](unsigned char page) { return (page & 1) != 0; });
+  const auto is_in_memory = [](unsigned char flags) { return (flags & 1) != 0; };
+  return answered && std::ranges::all_of(pages, is_in_memory);
 }
 
 bool is_in_page_cache(int file, std::uint64_t offset, std::size_t size) {

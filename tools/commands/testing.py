@@ -23,7 +23,7 @@ MEASURED = "measured: "  # Starts a line of figures in a stress test's output.
 # Without these, a test would be skipped, or would start a launcher that asks for sudo.
 CPP_TEST_TOOLS = ["libbenchmark-dev", "spin"]
 STAGE_TEST_TOOLS = ["redis-tools", "curl"]
-PYTHON_TEST_TOOLS = ["doxygen", "graphviz", "apache2-utils", *packages.CHAPTER_TOOLS]
+PYTHON_TEST_TOOLS = ["doxygen", "graphviz", "apache2-utils", "bubblewrap", *packages.CHAPTER_TOOLS]
 
 
 @dataclass

@@ -8,7 +8,7 @@
 namespace ladder {
 namespace {
 
-Accepted start(const Address& address, ConnectionLimit& limit) {
+Accepted start_connecting(const Address& address, ConnectionLimit& limit) {
   Outgoing outgoing(address, never, [](const Waker&) { return std::make_unique<EndedSession>(); });
   return outgoing.start(limit, Outgoing::Socket::nonblocking);
 }
@@ -16,7 +16,7 @@ Accepted start(const Address& address, ConnectionLimit& limit) {
 // An address where nothing listens, with a port that the kernel gives to outgoing connections.
 Address unused_client_address(ConnectionLimit& limit) {
   const Listener listener(resolve("127.0.0.1", 0).front(), {});
-  const Accepted client = start(listener.address(), limit);
+  const Accepted client = start_connecting(listener.address(), limit);
   drop_output_at_close(client.socket.get());
   return local_address(client.socket.get());
 }
@@ -26,7 +26,7 @@ TEST(Outgoing, NeverConnectsASocketToItself) {
   ConnectionLimit limit(1);
   const Address dead = unused_client_address(limit);
   for (int tries = 0; tries < 300'000; ++tries) {
-    const Accepted started = start(dead, limit);
+    const Accepted started = start_connecting(dead, limit);
     if (!started.socket) return;
     ASSERT_NE(local_address(started.socket.get()).port(), dead.port());
   }
