@@ -126,7 +126,7 @@ def test_a_name_outside_the_headings_leads_to_a_section_that_has_it(tab):
         ("what is the backlog?", "tcp.html#the-listen-backlog"),
         (" `accept4()` ", "#accept4"),
         ("time-wait", "tcp.html#time_wait-and-so_reuseaddr"),
-        ("defer_task", "06-io-uring-tuned.html#defer_taskrun"),
+        ("defer_task", "#deferred-task-work-defer_taskrun"),
         ("<qqqq (\\", ""),
     ],
 )
