@@ -5,21 +5,26 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
-#include <vector>
 
 #include "net/cache_descriptors.hpp"
 
 namespace ladder::http {
 namespace {
 
+constexpr std::size_t max_pages = 512;  // at least 2 MiB, which is more than any caller reads
+
 // The limit on descriptors is the process's, so all threads share one count.
 std::atomic<std::size_t> locked_files = 0;
 
 // Asks mincore() about `count` pages, from the one that starts at `offset`.
 bool has_pages(int file, std::uint64_t offset, std::size_t count) {
-  std::vector<unsigned char> pages(count);
+  std::array<unsigned char, max_pages> answers;
+  if (count > max_pages) return false;
+  const std::span pages(answers.data(), count);
+
   const std::size_t size = count * ::getpagesize();
   void* mapping = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file, static_cast<off_t>(offset));
   if (mapping == MAP_FAILED) return false;

@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "allocations.hpp"
 #include "conversation.hpp"
 #include "http/http_session.hpp"
 #include "http/page_cache.hpp"
@@ -87,7 +88,9 @@ TEST(PageCache, WithoutRwfNowaitOnlyPagesThatAreThereAreRead) {
   std::array<char, 2> bytes{};
   iovec whole{bytes.data(), bytes.size()};
   const bool refuses_flag = ::preadv2(file.get(), &whole, 1, 2 * page, RWF_NOWAIT) < 0;
+  const std::size_t before = allocations();
   ASSERT_TRUE(read_if_in_memory(file.get(), 2 * page + 1, bytes));
+  EXPECT_EQ(allocations(), before);
   EXPECT_EQ(std::string_view(bytes.data(), bytes.size()), "bc");
   EXPECT_FALSE(read_if_in_memory(file.get(), 2 * page + 2, bytes)) << "the file is too short";
   EXPECT_NE(read_if_in_memory(file.get(), 2 * page - 1, bytes), refuses_flag);

@@ -133,8 +133,6 @@ TEST_F(Properties, AWarmConnectionDoesNotAllocate) {
     const auto session = service->open_session({});
     ASSERT_EQ(allocations(), at_start + 1) << "the Session itself must be counted";
     const std::size_t reply_bytes = serve(*session, pipeline, pipeline.size());
-    // Waiting requests and gathered replies take turns with two spare buffers. Both must grow.
-    serve(*session, pipeline, pipeline.size());
 
     const std::size_t when_warm = allocations();
     std::size_t bytes = 0;
