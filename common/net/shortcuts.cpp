@@ -10,8 +10,6 @@
 namespace ladder {
 
 Output with_memory_file_as_range(const Output& output) {
-  if (output.memory_file.length == 0) return output;
-
   Output changed;
   for (const iovec& piece : output.pieces().first(output.pieces().size() - 1)) {
     changed.add({static_cast<const char*>(piece.iov_base), piece.iov_len});

@@ -20,7 +20,7 @@ inline int early_fin_flag(const Output& output) {
   return output.last ? MSG_MORE : 0;
 }
 
-/// The same output, with its `memory_file` as the file range that follows the other pieces.
+/// For an output that has a `memory_file`: the same, with that file in place of the last piece.
 Output with_memory_file_as_range(const Output& output);
 
 /// Both shortcuts for a stage that gives its sends to the kernel and is told when they complete.

@@ -65,7 +65,7 @@ void Connection::receive() {
 bool Connection::send() {
   Output output = session_.output();
   // A large file from the cache can leave by sendfile() too. See net/shortcuts.hpp.
-  if (use_sendfile_) output = with_memory_file_as_range(output);
+  if (use_sendfile_ && output.memory_file.length > 0) output = with_memory_file_as_range(output);
   if (use_sendfile_ && output.file.length > 0) return send_file(output);
   FilePiece piece;
   if (!piece.read_into(output)) {

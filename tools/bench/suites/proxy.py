@@ -47,7 +47,7 @@ def plan(bench: Bench) -> list[Experiment]:
             seconds=0.8,
         )
     )
-    # Each pair takes two of the proxy's descriptors, and in stage 00 three.
+    # Each pair takes two of the proxy's descriptors, and in stage 00 four.
     pairs = min(500 if bench.quick else 2000, idle.most_connections(bench) // 4)
     idling = partial(_beside_idle_pairs, pairs=pairs)
     return [
