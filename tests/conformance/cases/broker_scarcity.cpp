@@ -8,7 +8,7 @@ namespace {
 class BrokerScarcity : public Broker {
  protected:
   void SetUp() override {
-    start();
+    start({{"--max-message", "64M"}});
     if (is_sanitized(server())) GTEST_SKIP() << "a sanitizer ends the program if memory runs out";
   }
 
@@ -55,7 +55,7 @@ TEST_F(BrokerScarcity, AReplyThatDoesNotFitLosesTheWorkerAndNotTheJob) {
   server().leave_memory(12 * mib);
   client.send(message("job"));
   lavish.expect_message("job");
-  lavish.send(frame_head(Kind::message, 16 * mib) + pattern(8 * kib));
+  lavish.send(frame_head(Kind::message, 64 * mib) + pattern(8 * kib));
   lavish.expect_goodbye(Code::too_large);
   heir.echo("job");
   client.expect_message("job");

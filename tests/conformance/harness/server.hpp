@@ -48,7 +48,8 @@ class Server : public Process {
   void wait_for_descriptor_count(std::size_t most) const;
   /// Sets its soft limit so that it can open only `spare` more descriptors.
   void leave_descriptors(std::size_t spare) const;
-  /// Sets its soft limit so that it can allocate only `bytes` more than it has.
+  /// Sets its soft limit so that the kernel gives it only `bytes` more than it has. It can also use
+  /// what its heap holds free, which is up to 3 MiB for each thread (see net/spare_memory.hpp).
   void leave_memory(std::size_t bytes) const;
 
   /// A file in its /proc folder.
