@@ -23,6 +23,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
+        if FAULT == "no pipelining":  # It drops the requests that came with this one.
+            self.rfile = self.connection.makefile("rb")
         body = (root / self.path[1:]).read_bytes()
         if FAULT == "crash":
             print("out of luck", file=sys.stderr, flush=True)

@@ -71,6 +71,18 @@ def test_a_load_that_a_server_cannot_take_has_a_reason_and_is_not_void(bench, fa
     assert (cell.void, cell.runs) == (None, {}) and "second request" in cell.unable
 
 
+@pytest.mark.parametrize("is_stage", [False, True])
+def test_a_lost_pipelined_request_is_a_fault_only_in_a_stage(
+    bench, fake_server, monkeypatch, is_stage
+):
+    monkeypatch.setattr(runs, "ASK_SECONDS", 0.2)
+    subject = naming.resolve(str(fake_server("no pipelining")))
+    program = building.built(subject)
+    contender = Contender("lossy", program, naming.resolve("03") if is_stage else subject)
+    [cell] = run(bench, Experiment({}, [contender], runs.wrk("1K", 0.1, depth=4), 1, 1)).cells
+    assert "4 pipelined requests" in (cell.void if is_stage else cell.unable)
+
+
 KEEP_ALIVE = """
 def serve(client):
     for line in client.makefile("rb"):

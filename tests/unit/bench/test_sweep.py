@@ -164,6 +164,16 @@ def test_http_replies_are_checked(bench, fake_server, fault, reason):
     assert reason in cell.void if reason else figure(cell, "requests") == 10
 
 
+@pytest.mark.parametrize("depth", [1, 4])
+def test_a_peer_is_told_whether_the_load_is_pipelined(bench, fake_server, depth):
+    told = []
+    program = building.built(naming.resolve(str(fake_server())))
+    program.ways.insert(0, lambda setup, _folder: told.append(setup.pipelined))
+    design = Design({"rate": [100], "connections": [1], "depth": [depth]}, 100)
+    run_once(bench, design, Contender("peer", program))
+    assert told == [depth > 1]
+
+
 def test_a_program_with_its_own_protocol_is_given_a_port(bench, tmp_path):
     (path := tmp_path / "server").write_text(LINE_SERVER)
     path.chmod(0o755)

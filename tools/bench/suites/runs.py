@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tools.bench import loads
-from tools.bench.contenders import ASK_SECONDS, FILES, KEEP_ALIVE, LENGTH, MANY
+from tools.bench.contenders import ASK_SECONDS, FILES, KEEP_ALIVE, LENGTH, MANY, Contender
 from tools.bench.context import Bench
 from tools.bench.results import OWN_PAGE, Case
 from tools.bench.trial import Trial, why_no_share
@@ -69,7 +69,7 @@ def serving(
         else:
             trial.warm_up(loads.probe(server, resource, WARM_UP_REQUESTS, connections))
         if depth > 1:
-            _verify_pipelined(server, resource, depth)
+            _verify_pipelined(contender, server, resource, depth)
         yield server, resource
         verify(server, resource)
 
@@ -83,7 +83,7 @@ def verify(server: Server, resource: Resource) -> None:
         )
 
 
-def _verify_pipelined(server: Server, resource: Resource, depth: int) -> None:
+def _verify_pipelined(contender: Contender, server: Server, resource: Resource, depth: int) -> None:
     """wrk would wait for the missing replies, and report the few that came as a good run."""
     with Script(server, patience=ASK_SECONDS) as script:
         client = script.connect()
@@ -91,7 +91,10 @@ def _verify_pipelined(server: Server, resource: Resource, depth: int) -> None:
         try:
             bodies = [client.body(client.head()) for _ in range(depth)]
         except FailedError as error:
-            raise UnableError(f"it does not answer {depth} pipelined requests") from error
+            # A stage must answer them all. Other servers may leave pipelining out.
+            is_stage = contender.subject and contender.subject.stage
+            kind = FailedError if is_stage else UnableError
+            raise kind(f"it does not answer {depth} pipelined requests: {error}") from error
     if bodies != [resource.copy.read_bytes()] * depth:
         raise FailedError(f"a pipelined GET {resource.target} got the wrong body")
 

@@ -90,6 +90,7 @@ def ready(trial: Trial, design: Design, point: Point, seed: int) -> Iterator[tup
         idle_seconds=LONG_IDLE_SECONDS,
         connections=point.connections + point.idle + Setup.connections,
         file_bytes=0 if design.files or point.file == OWN_PAGE else _size(trial, point),
+        pipelined=point.depth > 1,
     )
     with trial.serve(setup) as server:
         _require_abilities(trial, server, design, point)
