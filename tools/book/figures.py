@@ -154,6 +154,8 @@ def ab(*contenders: str) -> Block:
     shown = "\n\n".join(["```text\n$ " + command, *said]) + "\n```"
     note = (
         f"Each is the median of {tables.rounds(cells)}. "
+        "The text's ratios divide within each round, so dividing these figures gives a little more "
+        "or less. "
         f"The server had {metrics.share_of(cells[0].case)}. {_source(scoreboard.SUITE, cells)}"
     )
     caption = f"{tables.as_markdown(note)}\n{{ .caption }}"
