@@ -1,7 +1,6 @@
 #include "net/socket_session.hpp"
 
 #include <gtest/gtest.h>
-#include <linux/filter.h>
 #include <netinet/in.h>
 #include <poll.h>
 
@@ -75,11 +74,11 @@ class OnASocket : public testing::Test {
     char byte = 0;
     ASSERT_EQ(::recv(accepted.socket.get(), &byte, 1, MSG_DONTWAIT), 1);
   }
-  // From here on the peer's socket drops every packet, as if its host had lost power.
+  // From here on the peer's socket drops our packets, as if its host had lost power, because their
+  // time to live is too short for it. A socket filter would need CAP_NET_ADMIN.
   void kill_peers_host() const {
-    sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
-    const sock_fprog program{1, &drop};
-    ASSERT_EQ(::setsockopt(peer.get(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program), 0);
+    set_option(accepted.socket.get(), IPPROTO_IP, IP_TTL, 1);
+    set_option(peer.get(), IPPROTO_IP, IP_MINTTL, 2);
   }
   // Follows the Steps' deadlines until the end, for an hour at most. Returns the time that passed.
   Duration time_until_close() {
