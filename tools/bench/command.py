@@ -89,7 +89,7 @@ def _compare(paths: list[Path]) -> int:
     found = compare.compare(results.load(a), results.load(b))
     print(f"A is {a}\nB is {b}")
     for title, table in found:
-        if table.rows:
+        if table.rows or table.notes:
             terminal.show(title, table)
     return 0
 

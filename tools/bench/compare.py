@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from tools.bench import doubts, metrics, stats, tables
-from tools.bench.results import Case, Cell, MissingResultError, Results, SuiteResults, by_case
+from tools.bench import busy, doubts, metrics, stats, tables
+from tools.bench.results import LOAD, Case, Cell, MissingResultError, Results, SuiteResults, by_case
 from tools.bench.suites import SUITES
 from tools.bench.tables import Table
 from tools.setup.errors import UsageError
 
 UNCOMPARED = ("requests",)  # A quick run makes fewer, of the same kind.
+OF_A_LOAD = ["rate", "p50_us", "p99_us", "cpu_us"]
 OTHER_SHARE_NOTE = (
     "The servers had different shares of a core, so there is no ratio. Compare the order of the "
     "contenders, not the figures."
@@ -40,7 +41,11 @@ def _circumstances(a: SuiteResults, b: SuiteResults) -> Table:
     rows = [[key, str(ours[key]), str(theirs[key])] for key in differing]
     moved = {"cpu", "cpus", "kernel"} & set(differing)
     note = "The machines differ: compare the order of the contenders, not the figures."
-    return Table(["Differs", "A", "B"], rows, [note] if moved else [])
+    notes = [note] if moved else []
+    for letter, run in (("A", a), ("B", b)):
+        if warning := busy.warning_in(run):
+            notes.append(f"{letter}: {warning}")
+    return Table(["Differs", "A", "B"], rows, notes)
 
 
 def _cases(a: SuiteResults, b: SuiteResults) -> Iterator[tuple[str, Table]]:
@@ -82,6 +87,8 @@ def _table(pairs: list[tuple[Cell, Cell]], metric: str) -> Table:
 
 def _metrics(suite: str, cells: list[Cell]) -> list[str]:
     """The two that the suite's views put first for this case, among those that were measured."""
+    if suite == LOAD:
+        return [name for name in OF_A_LOAD if any(cell.values(name) for cell in cells)] or ["rate"]
     views = SUITES[suite].views if suite in SUITES else ()
     wanted = [name for view in views if cells[0].matches(view.where) for name in view.shown]
     wanted = list(dict.fromkeys(wanted or cells[0].runs))

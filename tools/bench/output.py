@@ -26,6 +26,8 @@ def check(folder: Path, suites: list[str], quick: bool) -> None:
             if (folder / name).exists():
                 raise UsageError(f"{folder / name} would be overwritten; choose another --out")
     for name, old in _stored(folder).suites.items():
+        if name in suites and name == results.LOAD:  # Each such run is another experiment.
+            raise UsageError(f"{folder} already has the results of a load; choose another --out")
         if name in suites and len(suites) > 1:
             raise UsageError(
                 f"{folder} already has results; name the suite to replace, or choose another --out"

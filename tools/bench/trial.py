@@ -136,14 +136,17 @@ class Trial:
         if readings:
             self._add_servers_figures(readings, served, ended.seconds)
         if self.share and load.times_connecting and (cpu_us := self.figures.get("cpu_us")):
-            # The load's own clock leaves out the time that it takes to start and to report.
-            self.figures["share_used"] = used = cpu_us * reading["rate"] / 1e4
-            if share.Share(self.share).was_given(used):
-                self.figures["share_missed"] = 0
+            self.note_share(cpu_us * reading["rate"] / 1e4)
         server_busy = self.figures.get("server_busy", 0)
         if load.threads and server_busy is not None:
             bound = is_load_bound(load_busy, server_busy, self.placement.shared)
             self.figures["load_bound"] = float(bound)
+
+    def note_share(self, used_percent: float) -> None:
+        """By the load's own clock, which leaves out the time that it takes to start and report."""
+        self.figures["share_used"] = used_percent
+        if share.Share(self.share).was_given(used_percent):
+            self.figures["share_missed"] = 0
 
     def _add_servers_figures(
         self, readings: list[usage.Usage], served: float, seconds: float

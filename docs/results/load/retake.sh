@@ -5,8 +5,10 @@ cd "$(dirname "$0")/../../.."
 files=docs/examples/work
 
 measure() {
-  ./ladder bench load "$@" --out "docs/results/load/$name"
-  rm "docs/results/load/$name/report.html" "docs/results/load/$name/results.csv"
+  out=$(mktemp -d)
+  ./ladder bench load "$@" --out "$out"
+  cp "$out/results.json" "docs/results/load/$name/"
+  rm -r "$out"
 }
 
 work() {

@@ -13,7 +13,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from tools.bench import doubts, report, runner, tables
+from tools.bench import busy, compare, doubts, output, report, runner, tables
 from tools.bench.contenders import Contender
 from tools.bench.progress import Progress
 from tools.bench.results import LOAD, Cell, Results, SuiteResults
@@ -21,6 +21,7 @@ from tools.bench.sweep import experiments, generator, knee, protocol
 from tools.bench.sweep.flags import CLOSED, Design
 from tools.rig import building, naming
 from tools.rig.server import Server
+from tools.setup.errors import UsageError
 
 FILES = {"--request": b"ask\n", "--reply": b"done\n"}
 LINE_SERVER = """#!/usr/bin/env python3
@@ -92,6 +93,11 @@ def test_latency_counts_from_when_a_request_was_due(measure):
     cell = measure(lambda *_: after(0.005), rate=300)
     assert figure(cell, "p10_us") >= 5000 and figure(cell, "max_us") >= 100_000
     assert figure(cell, "rate") <= 200 and figure(cell, "waited") > 50
+
+
+def test_a_slow_server_with_no_queue_serves_all_that_is_offered(measure):
+    cell = measure(lambda *_: after(0.15), rate=10, milliseconds=100)
+    assert figure(cell, "rate") == 10
 
 
 def test_a_closed_loop_keeps_connections_times_depth_under_way(measure):
@@ -198,6 +204,29 @@ def test_the_knee():
     assert str(knee.find(curve(10, 10, 10, 10, served=200))) == "between 200 and 300"
     assert str(knee.find(curve(10, 10, 20, 30))) == "over 400: not reached"
     assert str(knee.find(curve(10, 10, 20, 90, lag=40))) == "over 300: the generator fell behind"
+
+
+def test_rounds_that_disagree_widen_the_knee():
+    cells = curve(10, 10, 10, 90)
+    cells[2].runs |= {"p50_us": [10, 90, 90], "rate": [300] * 3}
+    assert str(knee.find(cells)) == "between 200 and 400"
+    assert str(knee.find(cells[:3])) == "over 200, and then too noisy to tell"
+
+
+def test_two_loads_are_compared_by_their_speed_and_with_their_warnings():
+    runs = {"share_used": [25], "share_missed": [0], "rate": [9], "p50_us": [9], "cpu_us": [9]}
+    cells = [Cell("mine", {"offered": 100, "share": 25}, runs)]
+    a, b = (SuiteResults(LOAD, cells=cells, notes=notes) for notes in ([], [busy.WARNING]))
+    (_, both), *found = compare.compare(Results({LOAD: a}), Results({LOAD: b}))
+    assert both.notes == [f"B: {busy.WARNING}"]
+    shown = [title.rpartition(": ")[2] for title, _ in found]
+    assert shown == ["Requests/s", "Median latency, µs", "Server CPU per request, µs"]
+
+
+def test_a_second_experiment_does_not_replace_the_first(tmp_path):
+    output.save(tmp_path, SuiteResults(LOAD, complete=True, cells=curve(10, 10, 10, 10)))
+    with pytest.raises(UsageError, match="another --out"):
+        output.check(tmp_path, [LOAD], quick=False)
 
 
 def test_the_report_has_the_curve_the_distribution_and_the_command():

@@ -153,6 +153,6 @@ def _notes(bench: Bench, design: Design) -> list[str]:
     elif max(design.levels.get("threads", [1])) >= len(bench.cores) > 1:
         notes.append(
             f"This machine has {len(bench.cores)} cores. With that many server threads or more, "
-            "the generator shares them, so those figures do not show how a server scales."
+            "the generator shares them, so those figures do not show what more cores would gain."
         )
     return notes

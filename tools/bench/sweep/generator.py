@@ -30,6 +30,10 @@ TOO_SHORT = (
     "In a closed loop, the mean latency was over a fifth of the run's length, so the run's start "
     "and end distort its figures. Raise --seconds."
 )
+FORMULAS_LIMIT = (
+    "The formula takes the server's CPU time for its service time. It does not hold for requests "
+    "that block, or for several threads."
+)
 COSTS = ("cpu_us", "user_us", "system_us", "switches")
 
 
@@ -60,15 +64,16 @@ def measure(trial: Trial, design: Design, point: Point, seed: int, formula: bool
         cpu_time = cpu_us * (figures["requests"] or 0) / len(trial.placement.server)
         figures["server_busy"] = server_busy = 100 * cpu_time / elapsed_us
         if trial.share:  # The rate would leave out refusals and late replies.
-            figures["share_used"] = server_busy
+            trial.note_share(server_busy)
     # In an open loop, a busy generator has limited nothing while each request finds a connection.
     is_full = point.rate == CLOSED or (figures["waited"] or 0) > 1
     is_bound = is_full and is_load_bound(load_busy, server_busy, trial.placement.shared)
     figures["load_bound"] = float(is_bound)
-    if figures["gave_up"]:  # Nobody knows how many of those the server worked on.
+    if figures["gave_up"] or figures["refused"]:  # Nobody knows what those cost the server.
         figures |= dict.fromkeys(COSTS)
     elif formula and cpu_us and point.rate:
         figures["formula_us"] = mean_time_in_one_queue(point.rate, cpu_us)
+        trial.notes.append(FORMULAS_LIMIT)
     if point.rate == CLOSED and (figures.get("mean_us") or 0) > 1000 * point.milliseconds / 5:
         trial.notes.append(TOO_SHORT)
     for name in doubts.LATENCIES:

@@ -222,8 +222,14 @@ void Generator::record(const Reply& reply, TimePoint now) {
     return;
   }
   ++tally_.right;
-  if (now <= end_) ++tally_.right_in_time;
-  (reply.request.is_slow ? tally_.slow : tally_.usual).add(now - reply.request.due);
+  const Duration latency = now - reply.request.due;
+  (reply.request.is_slow ? tally_.slow : tally_.usual).add(latency);
+
+  // An open loop's replies begin one latency after its requests, so they may end that much later.
+  // Otherwise a slow server with no queue at all would seem to fall behind.
+  shortest_latency_ = std::min(shortest_latency_, latency);
+  const TimePoint in_time_until = settings_.rate == 0 ? end_ : end_ + shortest_latency_;
+  if (now <= in_time_until) ++tally_.right_in_time;
 }
 
 void Generator::record_unanswered(const Request& request, TimePoint now) {

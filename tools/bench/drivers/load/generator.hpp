@@ -61,6 +61,7 @@ class Generator {
   TimePoint start_;
   TimePoint end_;
   TimePoint last_progress_;
+  Duration shortest_latency_ = Duration::max();
   Tally tally_;
 };
 

@@ -28,7 +28,7 @@ struct Tally {
   std::size_t sent = 0;
   std::size_t waited = 0;  ///< They were due while no connection was free.
   std::size_t right = 0;
-  std::size_t right_in_time = 0;  ///< Before the run's length was over.
+  std::size_t right_in_time = 0;  ///< Those that count for the rate.
   std::size_t refused = 0;
   std::size_t gave_up = 0;
   std::size_t unsent = 0;
