@@ -35,7 +35,8 @@ def write(folder: Path) -> None:
 
     for path in (folder / "api").glob("*.html"):
         links = ", ".join(manuals[path.name])
-        back = f"Explained in: {links}. " * bool(links) + '<a href="../index.html">The book</a>'
+        back = f"Explained in: {links}. " * bool(links)
+        back += '<a href="../index.html">Back to the book</a>'
         html = INCLUDE.sub(as_typed, path.read_text("utf-8"))
         html = html.replace("</head>", f"{THEME}</head>", 1)
         path.write_text(html.replace(CONTENTS, f"{CONTENTS}<p>{back}</p>", 1), "utf-8")

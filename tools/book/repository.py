@@ -26,7 +26,8 @@ def public_address(remote: str) -> str:
     parts = urlsplit(remote)
     host = parts.netloc.rpartition("@")[2]  # What comes before it may be a password.
     if parts.scheme == "ssh":
-        return f"https://{parts.hostname}{parts.path}"
+        is_alias = "." not in (parts.hostname or "")  # Only this user's ssh settings know it.
+        return "" if is_alias else f"https://{parts.hostname}{parts.path}"
     return f"{parts.scheme}://{host}{parts.path}" if parts.scheme and host else ""
 
 

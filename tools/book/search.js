@@ -12,6 +12,8 @@ const CHARACTERS_BEFORE = 80;
 const CHARACTERS_AFTER = 220;
 // What a match is worth. The glossary knows where a term is explained; next best is a heading.
 const WORTH = { term: 100, page: 40, title: 30, partOfTitle: 8, text: 2, partOfText: 0.5 };
+const FLAGS_PAGE = "reference/flags.html"; // It says what a flag does. Other pages mostly use it.
+const GAIN_ON_FLAGS_PAGE = 2;
 
 let sections = [];
 
@@ -86,15 +88,16 @@ function ranked(patterns) {
   return results.filter((result) => result.matches).map((result) => result.section);
 }
 
-function worth({ location, title, text, terms }, { whole, part }) {
+function worth({ location, title, text, terms }, { word, whole, part }) {
   const count = (inside, expression) =>
     Math.min(inside.match(expression)?.length ?? 0, MOST_MENTIONS);
   const isTerm = terms.some((term) => term.match(part)?.[0] === term);
+  const gain = word.startsWith("--") && location.startsWith(FLAGS_PAGE) ? GAIN_ON_FLAGS_PAGE : 1;
   return (
     WORTH.term * isTerm +
     (location.includes("#") ? WORTH.title : WORTH.page) * Math.sign(count(title, whole)) +
     WORTH.partOfTitle * Math.sign(count(title, part)) +
-    WORTH.text * Math.log2(1 + count(text, whole)) +
+    gain * WORTH.text * Math.log2(1 + count(text, whole)) +
     WORTH.partOfText * Math.log2(1 + count(text, part))
   );
 }

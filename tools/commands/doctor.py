@@ -1,4 +1,4 @@
-"""./ladder doctor: says which stages can run here, by starting each, and tries the sandbox."""
+"""./ladder doctor: says which stages can run here, by starting each, and tries bubblewrap."""
 
 import argparse
 import os
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"\nThe labs' sandbox cannot run: {obstacle}")
         print("Only `lab grade` stops without it.")
     else:
-        print("The labs' sandbox runs.")
+        print("User namespaces work, which the labs' sandbox needs.")
     return int(any(verdict.startswith("broken") for verdict in verdicts.values()))
 
 

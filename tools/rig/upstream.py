@@ -92,7 +92,7 @@ class Upstream:
 
     def advance(self) -> None:
         with suppress(BlockingIOError, ConnectionError):
-            self.connections.append(Connection(self, self.socket.accept()[0]))
+            self.connections.append(Connection(self, *self.socket.accept()))
 
     def _listener(self, backlog: int) -> socket.socket:
         try:
@@ -106,13 +106,14 @@ class Upstream:
 class Connection:
     """One that the proxy has made. No method waits: what is asked for happens in the loop."""
 
-    def __init__(self, upstream: Upstream, accepted: socket.socket) -> None:
+    def __init__(self, upstream: Upstream, accepted: socket.socket, peer: tuple[str, int]) -> None:
         self.upstream, self.socket = upstream, accepted
+        _, self.proxys_port = peer
+        self.number = len(upstream.connections) + 1
         self.sent_bytes = self.received_bytes = 0
         self.received = b""  # The start of its latest request.
         self.replied = b""  # The start of the reply to that.
         self.is_closed = False
-        self._number = len(upstream.connections) + 1
         self._input = Input()
         self._reading: Reading[Exchange] | None = self._request()  # None while it owes a reply.
         self._is_in_body = False
@@ -255,7 +256,9 @@ class Connection:
             self.socket.close()
 
     def _note(self, verb: str, sentence: str) -> None:
-        self.upstream.history.note(verb, f"(connection {self._number}) {sentence}")
+        self.upstream.history.note(
+            f"{verb} #{self.number}", f"(connection {self.number}) {sentence}"
+        )
 
 
 @contextmanager

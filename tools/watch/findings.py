@@ -103,7 +103,7 @@ def _awaited(call: Event) -> str:
     if call.name == "sendfile":  # Its subject is the file.
         return f"{meanings.the(call.clients[0]) if call.clients else 'a client'} to read"
     verb = {"read": " to send more", "write": " to read"}.get(family(call.name), "")
-    return meanings.the(call.subject) + verb * (call.subject in call.clients)
+    return meanings.the(call.subject) + verb * call.is_on_a_connection
 
 
 def _served_meanwhile(recording: Recording) -> Iterator[Finding]:
@@ -120,6 +120,8 @@ def _served_meanwhile(recording: Recording) -> Iterator[Finding]:
         return call.end if call else max(stall.start, 0)
 
     stalls = [one for one in recording.events if one.waits_for_one and IDLE not in one.clients]
+    # These share one mark, so a sentence could not point at one of them.
+    stalls = [one for one in stalls if not (one.kind == "operation" and one.is_idle)]
     for stall in sorted(stalls, key=lambda one: since(one) - one.end)[:1]:
         if served := within(since(stall), stall.end):
             how = (
@@ -149,7 +151,7 @@ def _hot_file_from_disk(recording: Recording) -> Iterator[Finding]:
     for read in recording.events:
         if is_direct and read.subject == "hot.bin" and family(read.name) == "read":
             yield Finding(
-                f"The file of hot is in memory, but O_DIRECT sends every read to the disk:"
+                f"The file hot.bin is in memory, but O_DIRECT sends every read to the disk:"
                 f" {read.text} took {duration(read.seen_for)}.",
                 read,
             )
@@ -257,11 +259,18 @@ def _wake_ups(recording: Recording) -> Iterator[Finding]:
         woken = [one.name for one in recording.threads if any(c.who == one.name for c in calls)]
         steps = [one for one in recording.events if one.who == client.name]
         if woken and steps:
+            new = sum(_tells_of_a_connection(call, recording) for call in calls)
+            rest = f", and {len(calls) - new} for other events" * (new < len(calls))
             yield Finding(
                 f"For {who}, {some(len(woken), 'thread')} woke: {listed(woken)}. That makes"
-                f" {some(len(calls), 'wake-up')}.",
+                f" {some(new, 'wake-up')} for a new connection{rest}.",
                 steps[0],
             )
+
+
+def _tells_of_a_connection(wait: Event, recording: Recording) -> bool:
+    completed = meanings.carried(wait, recording.events)[1]
+    return "listener" in wait.result or any(one.subject == "listener" for one in [wait, *completed])
 
 
 def _accepts(recording: Recording) -> Iterator[Finding]:
@@ -277,9 +286,7 @@ def _accepts(recording: Recording) -> Iterator[Finding]:
             last_wait[call.who] = call
         elif family(call.name) == "accept" and (wait := last_wait.pop(call.who, None)):
             rivals = [one for one in taken if wait.start <= one.end and one.start <= call.end]
-            completed = meanings.carried(wait, recording.events)[1]
-            was_told = "listener" in wait.result or any(o.subject == "listener" for o in completed)
-            if call.returned == "EAGAIN" and was_told and rivals:
+            if call.returned == "EAGAIN" and _tells_of_a_connection(wait, recording) and rivals:
                 in_vain.append(call)
     if in_vain:
         yield Finding(
@@ -341,7 +348,8 @@ def _threads(recording: Recording) -> Iterator[Finding]:
     started = some(len(starts), noun).replace("childs", "children")
     yield Finding(
         f"The price: the server started {started} for {some(len(_askers(recording)), 'client')}."
-        f" {chores} of its {len(calls)} calls only start or end one, or manage memory.{stack}",
+        f" {chores} of its {len(calls)} calls only start or end a {noun}, or manage memory."
+        f"{stack}",
         starts[0],
     )
 

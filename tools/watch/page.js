@@ -438,6 +438,10 @@ for (const server of servers) {
   });
 }
 for (const button of all("[data-do]")) button.addEventListener("click", actions[button.dataset.do]);
+// A button that the mouse has pressed would keep the focus, and take Space for itself.
+root.addEventListener("click", ({ target, detail: mouseClicks }) => {
+  if (mouseClicks && target.closest("button")) root.focus({ preventScroll: true });
+});
 serverChoice.addEventListener("change", () => changeServer(serverChoice.selectedIndex));
 followChoice.addEventListener("change", () => follow(followChoice.value));
 // In the book, keys belong to the timeline only while it has the focus.

@@ -161,7 +161,8 @@ SCENES = {
     "proxy": Scene(
         "Through a proxy, a slow client has asked for a large reply and reads none of it. Where"
         " does the reply wait? Is a quick client served meanwhile? For a stage, this is the proxy"
-        " example on that stage.",
+        " example on that stage. Its connection #1 to the upstream is for the slow client, and #2"
+        " for the quick one.",
         proxy_scene.play,
         Setup(threads=1),
         upstreams=1,

@@ -10,6 +10,7 @@ from tools.book import repository
         ("https://ann:secret@forge.example:8443/a/b?token=1", "https://forge.example:8443/a/b"),
         ("git@forge.example:a/b.git", "https://forge.example/a/b.git"),
         ("ssh://git@forge.example:2222/a/b", "https://forge.example/a/b"),
+        ("forge-at-work:a/b.git", ""),
         ("/home/ann/io-ladder", ""),
         ("file:///home/ann/io-ladder", ""),
         ("", ""),

@@ -17,7 +17,7 @@ from tools.rig.server import raise_descriptor_limit
 from tools.setup import build, stages
 from tools.setup.errors import LadderError
 from tools.setup.paths import DOCS, ROOT
-from tools.watch import page, perfetto, still
+from tools.watch import lanes, page, perfetto, still
 from tools.watch.command import recorded
 from tools.watch.findings import findings
 from tools.watch.scenes import IDLE_CLIENTS, SCENES
@@ -61,6 +61,8 @@ def check(recording, scene):
         assert any(e.subject == one.name and "bytes" in e.result for e in recording.events)
     assert [e.text for e in recording.events if re.search("See man 2|do this", e.meaning)] == []
     assert findings(recording)
+    drawn = {id(mark.event) for lane in lanes.lanes(recording) for mark in lane.marks}
+    assert [one.text for one in findings(recording) if id(one.event) not in drawn] == []
     show = model.Show(scene, [], "", [recording])
     check_nesting(json.loads(perfetto.to_json(show)))
 
@@ -114,6 +116,13 @@ def test_every_client_of_a_burst_is_accepted_once():
     assert recording.thread_count == 4
     said = told(recording)
     assert re.search(r"first client, 1 thread woke: thread \d\..* other 8 clients, \d thread", said)
+
+
+def test_a_wake_up_for_a_client_that_leaves_is_not_counted_against_the_listener():
+    for recording in model.load(model.RECORDED / "burst.json").recordings:
+        counts = re.findall(r"(\d+) wake-ups? for a new connection", told(recording))
+        woken = [call for call in recording.calls if call.sleep and "listener" in call.result]
+        assert sum(map(int, counts)) == len(woken) > 0
 
 
 def test_a_request_crosses_the_brokers_threads():
@@ -340,6 +349,9 @@ def test_the_books_pictures_are_those_of_its_recordings(path):
     for recording in show.recordings:
         assert untruths(recording) == []
         check(recording, show.scene)
+    if show.scene == "cold-file":  # Or a reader would blame a server for the disk's delay.
+        waits = [client(recording, "cold").wait for recording in show.recordings]
+        assert max(waits) < 1.5 * min(waits), "the disk's delays differ; record it again"
 
 
 def test_the_check_finds_a_read_that_comes_before_its_client():

@@ -4,6 +4,7 @@ from collections import defaultdict
 from itertools import pairwise
 
 from tools.rig.recording.meanings import family
+from tools.rig.recording.model import unnumbered
 from tools.watch.moments import moments
 
 SENDING = ("starts", "asks", "finishes", "sends", "replies", "says hello")
@@ -21,7 +22,24 @@ def untruths(recording):
         for cause, effect in _causes(recording)
         if effect.end < cause.start or told[id(effect)][-1] < told[id(cause)][0]
     ]
-    return [*found, *_on_the_lanes(recording), *_in_the_words(recording)]
+    return [
+        *found,
+        *_after_a_close(recording),
+        *_on_the_lanes(recording),
+        *_in_the_words(recording),
+    ]
+
+
+def _after_a_close(recording):
+    """One name for two connections would show bytes on a connection that is closed."""
+    lone = {one.name for one in recording.clients if one.copies == 1}
+    events = [one for one in recording.events if unnumbered(one.subject) in lone]
+    if any(family(one.name) == "clone" and "thread" not in one.result for one in recording.events):
+        return  # Parent and child each close their own descriptor.
+    for close in (one for one in events if one.name == "close"):
+        for one in events:
+            if one.subject == close.subject and one.start > close.end and "byte" in one.result:
+                yield f"{one.with_result} at {one.start} is after {close.text} at {close.end}"
 
 
 def _causes(recording):
@@ -44,11 +62,11 @@ def _causes(recording):
 def _of_a_client(name, events, is_whole):
     steps = [one for one in events if one.kind == "step" and one.who == name]
     done = [one for one in events if one.kind != "step" and not one.unfinished]
-    own = [one for one in done if one.subject == name]
+    own = [one for one in done if unnumbered(one.subject) == name]
     accepts = [one for one in done if family(one.name) == "accept" and one.result == name]
     reads = [one for one in own if family(one.name) == "read"]
     inputs = [one for one in reads if "byte" in one.result]
-    sends = [one for one in steps if one.name in SENDING]
+    sends = [one for one in steps if unnumbered(one.name) in SENDING]
     for cause in steps[:1]:
         yield from ((cause, one) for one in [*accepts, *own])
         yield from ((cause, one) for one in done if f" {name} (" in one.result)
@@ -56,7 +74,7 @@ def _of_a_client(name, events, is_whole):
     yield from ((send, one) for send in sends[:1] for one in inputs)
     if [one.name for one in sends] == ["starts", "finishes"]:
         yield from ((sends[1], one) for one in inputs[1:])
-    ends = [one for one in steps if one.name in ENDING]
+    ends = [one for one in steps if unnumbered(one.name) in ENDING]
     for one in reads:
         if one.result == "end of input" and "other side" in one.meaning:
             yield from ((end, one) for end in ends[:1])

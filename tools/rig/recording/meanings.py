@@ -196,7 +196,7 @@ def _on_call(event: Event, events: list[Event]) -> list[str]:
         sentences += [f"It returns with the result of {names(completed)}."] if completed else []
     if event.returned == "EAGAIN" and (why := purposes.why_not_now(event.name, bool(event.sleep))):
         sentences.append(f"EAGAIN means: {why}.")
-    if event.result == "end of input" and event.subject in event.clients:
+    if event.result == "end of input" and event.is_on_a_connection:
         sentences.append(_on_end_of_input(event, events))
     if event.sleep:
         sentences.append(_on_sleep(event))

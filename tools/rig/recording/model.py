@@ -59,6 +59,10 @@ class Event:
         return self.unfinished and self.start < 0
 
     @property
+    def is_on_a_connection(self) -> bool:
+        return unnumbered(self.subject) in self.clients
+
+    @property
     def is_on_a_file(self) -> bool:
         return self.subject.endswith(".bin")
 
@@ -192,6 +196,11 @@ def _recording(stored: dict[str, Any]) -> Recording:
 
 def some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unnumbered(name: str) -> str:
+    """An upstream has several connections, so their names and steps end with a number: #2."""
+    return name.partition(" #")[0]
 
 
 def duration(microseconds: int) -> str:

@@ -89,10 +89,20 @@ def _shown(clients: list[Client]) -> list[Client]:
     return [client for client in by_activity if client in kept]
 
 
+def _outgoing(script: Script) -> dict[tuple[int, ...], str]:
+    """A name for each connection that a proxy has made, by the ports of its two ends."""
+    return {
+        (connection.proxys_port, upstream.port): f"{upstream.name} #{connection.number}"
+        for upstream in script.upstreams
+        for connection in upstream.connections
+    }
+
+
 def _namer(script: Script, shown: list[Client], listeners: set[str], scene: Scene) -> strace.Namer:
     ports = {one.port: IDLE if one.history.name == IDLE else OTHER for one in script.clients}
     ports |= {one.port: one.history.name for one in shown}
     ports |= {upstream.port: upstream.name for upstream in script.upstreams}
+    outgoing = _outgoing(script)
     # In a crowd strace gives only a socket's inode, and we ask the kernel whose it is.
     inodes = dict.fromkeys(listeners, "listener")
     for client in shown:
@@ -107,7 +117,7 @@ def _namer(script: Script, shown: list[Client], listeners: set[str], scene: Scen
             return f"{number}<output>"
         if scene.is_crowd and description.startswith("socket:"):
             return f"{number}<{inodes.get(description, OTHER)}>"
-        role = strace.role(description, ports)
+        role = outgoing.get(strace.ports_of(description)) or strace.role(description, ports)
         is_unconnected = (
             role in ("client", "listener") and f":{script.server.port}]" not in description
         )
@@ -123,7 +133,8 @@ def _read(
 ) -> Recording:
     names = [OTHER, *(client.history.name for client in script.clients)]
     names += [upstream.name for upstream in script.upstreams]
-    owners = {**{each: each for each in names}, **scene.owners}
+    names += _outgoing(script).values()
+    owners = {**{each: model.unnumbered(each) for each in names}, **scene.owners}
     root = re.compile(re.escape(str(script.site.root.parent)) + "/?")
     calls = [replace(one, arguments=root.sub("", one.arguments)) for one in tracer.calls(name)]
     stop = max(call.start for call in calls) if tracer.is_full else end

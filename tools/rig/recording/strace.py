@@ -83,6 +83,12 @@ def _named(text: str, name: Namer) -> str:
     )
 
 
+def ports_of(description: str) -> tuple[int, ...]:
+    """A connection's own port and its peer's. Empty for any other descriptor."""
+    connection = re.match(r"TCP.*:(\d+)->.*:(\d+)\]$", description)
+    return tuple(map(int, connection.groups())) if connection else ()
+
+
 def role(description: str, peers: dict[int, str]) -> str:
     """What a descriptor is to the server. `peers` names the far end of a connection by its port."""
     if connection := re.match(r"TCP.*->.*:(\d+)\]$", description):
