@@ -37,7 +37,7 @@ KEY: dict[Style, str] = {
     "blocked": "blocked: asleep in a call",
     "operation": "an operation, from submission to completion",
 }
-COLOUR_KEY = "A colour is one connection. Grey belongs to none, or waits for any."
+COLOUR_KEY = "A colour is one client or upstream. Grey belongs to none, or waits for any."
 NOT_SHOWN = "not shown one by one"
 CAVEAT = (
     "Every mark is from a recording. Tracing slows a server: compare order and counts, not speed."

@@ -210,6 +210,9 @@ def test_rounds_that_disagree_widen_the_knee():
     cells = curve(10, 10, 10, 90)
     cells[2].runs |= {"p50_us": [10, 90, 90], "rate": [300] * 3}
     assert str(knee.find(cells)) == "between 200 and 400"
+    cells[1].runs["p50_us"] = [90]
+    assert str(knee.find(cells)) == "between 100 and 400"
+    cells[1].runs["p50_us"] = [10]
     assert str(knee.find(cells[:3])) == "over 200, and then too noisy to tell"
 
 
@@ -232,6 +235,6 @@ def test_a_second_experiment_does_not_replace_the_first(tmp_path):
 def test_the_report_has_the_curve_the_distribution_and_the_command():
     suite = SuiteResults(LOAD, flags=["--stages", "3 --file read"], cells=curve(10, 10, 20, 90))
     page = report.to_html(Results({LOAD: suite}))
-    for text in ("last rate before the knee", "Latency, by percentile", "a &lt;b&gt;"):
+    for text in ("last rate clearly before the knee", "Latency, by percentile", "a &lt;b&gt;"):
         assert text in page
     assert "./ladder bench load --stages &#x27;3 --file read&#x27;" in page

@@ -55,7 +55,7 @@ def _draw_curves(axes: Axes, cells: list[Cell], metric: str) -> None:
         _draw_formula(axes, cells)
     if knees and metric in doubts.LATENCIES:
         xs, ys = zip(*knees, strict=True)
-        label = "last rate before the knee"
+        label = "last rate clearly before the knee"
         axes.plot(xs, ys, "o", color=charts.INK, fillstyle="none", markersize=14, label=label)
     _finish(axes, figures, metric, any(doubts.of(cell, metric) for cell in cells))
     axes.set(xlabel=metrics.axis("offered"), xlim=(0, 1.04 * max(map(int, rates))))

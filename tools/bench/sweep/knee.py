@@ -11,8 +11,8 @@ AGREE = 0.75  # Of a cell's rounds.
 RULE = (
     f"A server is past its knee when it answers under {KEEPS_UP:.0%} of the offered requests in "
     f"time, or its median latency is over {RISE} times its lowest. The knee lies between "
-    f"the highest rate at which {AGREE:.0%} of the rounds are before it, and the next at which "
-    "as many are past it."
+    f"the highest rate at which {AGREE:.0%} of the rounds are before it, and the rate from "
+    "which as many are always past it."
 )
 
 
@@ -47,10 +47,9 @@ def find(cells: list[Cell]) -> Knee:
         rounds = _rounds_before_the_knee(cell, lowest)
         if sum(rounds) >= AGREE * len(rounds):
             return Knee(cell, after, is_unsure)
-        if sum(rounds) <= (1 - AGREE) * len(rounds):
+        is_unsure |= sum(rounds) > (1 - AGREE) * len(rounds)
+        if not is_unsure:
             after = cell
-        else:
-            is_unsure = True
     return Knee(None, after, is_unsure)
 
 
