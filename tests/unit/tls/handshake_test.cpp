@@ -293,6 +293,8 @@ TEST_F(HandshakeLimit, APeerThatStallsAfterTheLargestMessagesHoldsNoMoreThanIsSt
   ASSERT_TRUE(counts_bytes);
   for (const int version : {TLS1_2_VERSION, TLS1_3_VERSION}) {
     const OtherClient client("client", version);
+    // OpenSSL 3.5 would add a post-quantum key of over 1 KB, and the hello would pass the limit.
+    SSL_set1_groups_list(client.ssl(), "P-256");
     const std::vector<unsigned char> protocols(15'000, 9);  // each a length and 9 bytes
     SSL_set_alpn_protos(client.ssl(), protocols.data(), protocols.size());
     client.pad_chain(15'000);
