@@ -25,6 +25,8 @@ STAGE_LIBRARIES = {
     "coroutines": "liburing-dev",
 }
 MEMORY_PER_JOB = 1 << 30
+# With make, the lines of a target that is under 1% of the build have no percentage before them.
+ROUTINE_LINES = ("ninja: no work", "-- ", "Consolidate compiler", "Building ", "Linking ", "Built ")
 
 
 def libraries(stages: Iterable[Stage]) -> list[str]:
@@ -158,7 +160,7 @@ def _run_showing_progress(command: list[str], what: str) -> int:
                     announced = True
                 if erase and announced:
                     print(f"{erase}{progress[1]}", end="", file=sys.stderr, flush=True)
-            elif not line.startswith(("ninja: no work", "-- ", "Consolidate compiler")):
+            elif not line.startswith(ROUTINE_LINES):
                 sys.stderr.write(erase + line)
     sys.stderr.write(erase)
     return process.returncode

@@ -112,3 +112,10 @@ def test_an_unbuilt_stage_gives_cmakes_reason(tmp_path):
     (tmp_path / "left-out").mkdir()
     (tmp_path / "left-out/07-new.txt").write_text("install libnew-dev\n")
     assert building.why_not(Stage("07-new"), tmp_path) == "install libnew-dev"
+
+
+def test_a_build_passes_on_warnings_and_no_routine_line(fake_program, tmp_path, capsys):
+    lines = ["[100%] Built target a", "Linking CXX b", "Built target b", "b.cpp:1: warning: odd"]
+    fake_program("cmake", "\n".join(f"echo '{line}'" for line in lines))
+    build.build(["b"], tmp_path)
+    assert capsys.readouterr().err == "b.cpp:1: warning: odd\n"

@@ -34,7 +34,8 @@ def _after_a_close(recording):
     """One name for two connections would show bytes on a connection that is closed."""
     lone = {one.name for one in recording.clients if one.copies == 1}
     events = [one for one in recording.events if unnumbered(one.subject) in lone]
-    if any(family(one.name) == "clone" and "thread" not in one.result for one in recording.events):
+    starts = [one for one in recording.events if family(one.name) == "clone"]
+    if any("CLONE_THREAD" not in one.detail for one in starts):
         return  # Parent and child each close their own descriptor.
     for close in (one for one in events if one.name == "close"):
         for one in events:
