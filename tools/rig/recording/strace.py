@@ -91,8 +91,9 @@ def ports_of(description: str) -> tuple[int, ...]:
 
 def role(description: str, peers: dict[int, str]) -> str:
     """What a descriptor is to the server. `peers` names the far end of a connection by its port."""
-    if connection := re.match(r"TCP.*->.*:(\d+)\]$", description):
-        return peers.get(int(connection[1]), "client")
+    if ports := ports_of(description):
+        _, peers_port = ports
+        return peers.get(peers_port, "client")
     if description.startswith(("TCP", "socket")):
         # A socket whose connection has ended has no address left.
         return "listener" if re.search(r":\d+\]$", description) else "client"
